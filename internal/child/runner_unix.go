@@ -1,0 +1,137 @@
+//go:build linux || darwin
+
+package child
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+)
+
+// Runner runs one command, once a term. Between runs it keeps a guard waiting, so that starting the
+// command costs one message and one fork. It is not safe for concurrent use.
+type Runner struct {
+	supervisor *Supervisor
+	command    Command
+	path       string
+	streams    []*os.File
+	ownGroup   bool
+	guard      *guardProcess
+
+	fuse  *fuse
+	files []*os.File // the fuse's memory, and the null device
+	unmap func() error
+}
+
+// Prepare finds the command, or returns a *StartError, and gets ready to run it.
+func (s *Supervisor) Prepare(command Command) (*Runner, error) {
+	path, err := command.find()
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{supervisor: s, command: command, path: path, unmap: func() error { return nil }}
+	if err := r.open(); err != nil {
+		r.Close()
+		return nil, fmt.Errorf("cannot start the guard process: %w", err)
+	}
+	return r, nil
+}
+
+func (r *Runner) open() error {
+	memory, err := sharedMemory()
+	if err != nil {
+		return err
+	}
+	r.files = append(r.files, memory)
+	if err := memory.Truncate(int64(fuseSize)); err != nil {
+		return err
+	}
+	shared, unmap, err := mapFuse(memory)
+	if err != nil {
+		return err
+	}
+	r.fuse, r.unmap = shared, unmap
+	if r.streams, r.ownGroup = attach(r.command); r.streams == nil {
+		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		r.files, r.streams = append(r.files, null), []*os.File{null, null, null}
+	}
+	return r.Ready()
+}
+
+// Ready replaces the guard if it has gone. Run does so too, but then a term waits for it.
+func (r *Runner) Ready() (err error) {
+	if r.guard != nil && r.guard.alive() {
+		return nil
+	}
+	r.dismiss(0)
+	r.guard, err = r.supervisor.startGuard(r.command.Env, r.streams, r.files[0])
+	return err
+}
+
+// Run starts the command and returns its exit status when nothing is left of its tree. When ctx
+// ends, the tree gets SIGTERM, then SIGKILL after the grace. Come what may, it gets SIGKILL just
+// before the deadline. The error is ErrExpired, ErrGuardLost, a *StartError, or why no guard started.
+func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
+	if err := r.Ready(); err != nil {
+		return 0, fmt.Errorf("cannot start the guard process: %w", err)
+	}
+	r.fuse.light(term.Deadline)
+	r.guard.order(order{Start: &launch{
+		Path: r.path, Args: r.command.Args, Env: slices.Concat(r.command.Env, term.Env),
+		Grace: r.command.Grace, OwnGroup: r.ownGroup,
+	}})
+	end, err := r.follow(ctx, term)
+	switch {
+	case err != nil:
+		r.dismiss(end.PID)
+		return 0, err
+	case end.Expired:
+		return 0, ErrExpired
+	case end.Errno != 0:
+		return 0, &StartError{r.command.Args[0], end.Errno}
+	}
+	return end.Status, nil
+}
+
+// follow returns the guard's latest report, and an error if the tree may have outlived it.
+func (r *Runner) follow(ctx context.Context, term Term) (latest report, err error) {
+	burnt, cancel := r.fuse.watch()
+	defer cancel()
+	for stop := ctx.Done(); !latest.Ended; {
+		select {
+		case deadline := <-term.Extensions:
+			r.fuse.extend(deadline)
+		case <-stop:
+			stop = nil
+			r.guard.order(order{})
+		case <-burnt:
+			return latest, ErrExpired
+		case next, alive := <-r.guard.reports:
+			if !alive {
+				return latest, ErrGuardLost
+			}
+			latest = next
+		}
+	}
+	return latest, nil
+}
+
+func (r *Runner) dismiss(root int) {
+	if r.guard != nil {
+		r.supervisor.dismiss(r.guard, root)
+		r.guard = nil
+	}
+}
+
+// Close ends the guard.
+func (r *Runner) Close() {
+	r.dismiss(0)
+	_ = r.unmap()
+	for _, file := range r.files {
+		_ = file.Close() // nothing in them is kept
+	}
+}

@@ -32,15 +32,21 @@ type Command struct {
 	Attached bool
 }
 
-// Term bounds one run.
-type Term struct {
-	// Env is added to the command's.
-	Env []string
-	// Deadline is when the tree must be dead.
-	Deadline clock.Time
-	// Extensions delivers later deadlines. It may be nil.
-	Extensions <-chan clock.Time
+// Lease bounds a run: the tree is dead before it ends. A *caucus.Term is one.
+type Lease interface {
+	// Remaining returns how long the lease lasts if it is not renewed.
+	Remaining() time.Duration
+	// Renewed returns a channel that is closed at the next renewal.
+	Renewed() <-chan struct{}
 }
+
+// For returns a lease that lasts for d and is never renewed.
+func For(d time.Duration) Lease { return fixedLease(clock.Now().Add(d)) }
+
+type fixedLease clock.Time
+
+func (l fixedLease) Remaining() time.Duration { return clock.Time(l).Sub(clock.Now()) }
+func (fixedLease) Renewed() <-chan struct{}   { return nil }
 
 // StartError means that the command cannot be started.
 type StartError struct {

@@ -15,20 +15,28 @@ const (
 	killMarginShare = 20
 )
 
-// killTime returns when to start killing a tree that must be dead by deadline.
-func killTime(deadline, now clock.Time) clock.Time {
-	return deadline.Add(-max(minKillMargin, deadline.Sub(now)/killMarginShare))
+// killMargin returns how long before the end of a lease to start killing its tree.
+func killMargin(remaining time.Duration) time.Duration {
+	return max(minKillMargin, remaining/killMarginShare)
 }
 
 // fuse holds the time at which the tree is killed. It lives in memory that the guard shares, so
 // an extension is one store: it cannot block, and wakes nobody.
 type fuse struct{ at atomic.Int64 }
 
-func (f *fuse) light(deadline clock.Time) { f.at.Store(int64(killTime(deadline, clock.Now()))) }
+// light starts the fuse of a new lease, and returns the channel of its next renewal.
+func (f *fuse) light(lease Lease) (renewed <-chan struct{}) {
+	f.at.Store(0)
+	return f.extend(lease)
+}
 
 // extend never shortens the fuse: time that a lease has granted stays granted until its release.
-func (f *fuse) extend(deadline clock.Time) {
-	f.at.Store(max(f.at.Load(), int64(killTime(deadline, clock.Now()))))
+func (f *fuse) extend(lease Lease) (renewed <-chan struct{}) {
+	renewed = lease.Renewed()
+	now := clock.Now() // read first, so that a pause here errs on the early side
+	remaining := lease.Remaining()
+	f.at.Store(max(f.at.Load(), int64(now.Add(remaining-killMargin(remaining)))))
+	return renewed
 }
 
 func (f *fuse) burnt() bool { return clock.Now() >= clock.Time(f.at.Load()) }

@@ -17,7 +17,8 @@ import (
 // IsGuard reports whether this process was started as a guard. If so, it must call Guard and exit.
 func IsGuard() bool { return len(os.Args) > 0 && os.Args[0] == guardName }
 
-// Guard starts and kills trees as ordered, until the process that started it has gone.
+// Guard starts and kills trees as ordered, until the process that started it has gone. It returns
+// an error only if it could not begin.
 func Guard() error {
 	runtime.LockOSThread() // a command dies with the thread that forked it
 	outlastSignals()

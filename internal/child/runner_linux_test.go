@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/caucus/caucus/internal/clock"
 )
 
 func TestMain(m *testing.M) {
@@ -60,17 +58,34 @@ func prepareUnder(t testing.TB, s *Supervisor, script string, grace time.Duratio
 	return fixture{t, r, dir}
 }
 
-func longTerm() Term { return Term{Deadline: clock.Now().Add(time.Minute)} }
+func longTerm() Lease { return For(time.Minute) }
+
+// renewals is a lease that is renewed at once, for each of its leases in turn.
+type renewals struct{ next []Lease }
+
+func (r *renewals) Remaining() time.Duration {
+	lease := r.next[0]
+	r.next = r.next[1:]
+	return lease.Remaining()
+}
+
+func (r *renewals) Renewed() <-chan struct{} {
+	renewed := make(chan struct{})
+	if len(r.next) > 1 {
+		close(renewed)
+	}
+	return renewed
+}
 
 type outcome struct {
 	status int
 	err    error
 }
 
-func (f fixture) start(ctx context.Context, term Term) <-chan outcome {
+func (f fixture) start(ctx context.Context, lease Lease, env ...string) <-chan outcome {
 	ended := make(chan outcome, 1)
 	go func() {
-		status, err := f.Run(ctx, term)
+		status, err := f.Run(ctx, lease, env...)
 		ended <- outcome{status, err}
 	}()
 	return ended
@@ -106,9 +121,7 @@ func (f fixture) expect(ended <-chan outcome, status int, err error) {
 func TestExitStatus(t *testing.T) {
 	f := prepare(t, `sleep 600 & echo $! >> pids; eval "$END"`, 0)
 	for end, want := range map[string]int{"exit 0": 0, "exit 7": 7, "kill -USR1 $$": 128 + int(syscall.SIGUSR1), "kill 0": 143} {
-		term := longTerm()
-		term.Env = []string{"END=" + end}
-		f.expect(f.start(t.Context(), term), want, nil)
+		f.expect(f.start(t.Context(), longTerm(), "END="+end), want, nil)
 	}
 }
 
@@ -143,24 +156,20 @@ func TestCommandsThatCannotStart(t *testing.T) {
 
 func TestNothingStartsAfterTheDeadline(t *testing.T) {
 	f := prepare(t, "echo started > log", 0)
-	f.fuse.light(clock.Now())
+	f.fuse.light(For(0))
 	f.guard.order(order{Start: &launch{Path: f.path, Args: f.command.Args}})
 	if first := <-f.guard.reports; !first.Expired || first.PID != 0 {
 		t.Errorf("the guard reported %+v", first)
 	}
 }
 
-func TestTreeIsKilledWhenExtensionsStop(t *testing.T) {
+func TestTreeIsKilledWhenRenewalsStop(t *testing.T) {
 	f := prepare(t, hardTree, time.Hour)
-	extensions := make(chan clock.Time)
-	first := clock.Now().Add(time.Second)
-	ended := f.start(t.Context(), Term{Deadline: first, Extensions: extensions})
-	last := first.Add(500 * time.Millisecond)
-	extensions <- last
-	extensions <- first // takes nothing back
+	short, long := For(time.Second), For(1500*time.Millisecond)
+	ended := f.start(t.Context(), &renewals{[]Lease{short, long, short}}) // the last takes nothing back
 	f.await("pids", 4)
 	f.expect(ended, 0, ErrExpired)
-	if early := last.Sub(clock.Now()); early > 100*time.Millisecond {
+	if early := long.Remaining(); early > 100*time.Millisecond {
 		t.Errorf("killed %v before the deadline", early)
 	}
 }

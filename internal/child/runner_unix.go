@@ -72,19 +72,22 @@ func (r *Runner) Ready() (err error) {
 	return err
 }
 
-// Run starts the command and returns its exit status when nothing is left of its tree. When ctx
-// ends, the tree gets SIGTERM, then SIGKILL after the grace. Come what may, it gets SIGKILL just
-// before the deadline. The error is ErrExpired, ErrGuardLost, a *StartError, or why no guard started.
-func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
+// Run starts the command, with env added to its own, and returns its exit status when nothing is
+// left of its tree. When ctx ends, the tree gets SIGTERM, then SIGKILL after the grace. Come what
+// may, it gets SIGKILL just before the lease ends, and the error is ErrExpired.
+func (r *Runner) Run(ctx context.Context, lease Lease, env ...string) (status int, err error) {
+	if ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
 	if err := r.Ready(); err != nil {
 		return 0, fmt.Errorf("cannot start the guard process: %w", err)
 	}
-	r.fuse.light(term.Deadline)
+	renewed := r.fuse.light(lease)
 	r.guard.order(order{Start: &launch{
-		Path: r.path, Args: r.command.Args, Env: slices.Concat(r.command.Env, term.Env),
+		Path: r.path, Args: r.command.Args, Env: slices.Concat(r.command.Env, env),
 		Grace: r.command.Grace, OwnGroup: r.ownGroup,
 	}})
-	end, err := r.follow(ctx, term)
+	end, err := r.follow(ctx, lease, renewed)
 	switch {
 	case err != nil:
 		r.dismiss(end.PID)
@@ -98,13 +101,13 @@ func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
 }
 
 // follow returns the guard's latest report, and an error if the tree may have outlived it.
-func (r *Runner) follow(ctx context.Context, term Term) (latest report, err error) {
+func (r *Runner) follow(ctx context.Context, lease Lease, renewed <-chan struct{}) (latest report, err error) {
 	burnt, cancel := r.fuse.watch()
 	defer cancel()
 	for stop := ctx.Done(); !latest.Ended; {
 		select {
-		case deadline := <-term.Extensions:
-			r.fuse.extend(deadline)
+		case <-renewed:
+			renewed = r.fuse.extend(lease)
 		case <-stop:
 			stop = nil
 			r.guard.order(order{})

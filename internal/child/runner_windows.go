@@ -46,10 +46,13 @@ func (*Runner) Close() {}
 
 // Run starts the command and returns its exit status when nothing is left of its tree. When ctx
 // ends, the tree gets Ctrl-Break, and is killed after the grace. Come what may, it is killed just
-// before the deadline. The error is ErrExpired or a *StartError.
-func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
+// before the lease ends, and the error is ErrExpired.
+func (r *Runner) Run(ctx context.Context, lease Lease, env ...string) (status int, err error) {
+	if ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
 	var f fuse
-	if f.light(term.Deadline); f.burnt() {
+	if f.light(lease); f.burnt() {
 		return 0, ErrExpired
 	}
 	tree, err := newJob()
@@ -58,7 +61,7 @@ func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
 	}
 	defer tree.kill()
 	process, err := os.StartProcess(r.path, r.command.Args, &os.ProcAttr{
-		Env:   slices.Concat(r.command.Env, term.Env),
+		Env:   slices.Concat(r.command.Env, env),
 		Files: append(r.command.streams(), nil, nil, nil)[:3],
 		Sys:   &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP},
 	})
@@ -68,22 +71,23 @@ func (r *Runner) Run(ctx context.Context, term Term) (status int, err error) {
 	if err := tree.adopt(process); err != nil {
 		return 0, &StartError{r.command.Args[0], errors.Join(err, process.Kill(), process.Release())}
 	}
-	return r.follow(ctx, process, &f, term)
+	return r.follow(ctx, process, &f, lease)
 }
 
-func (r *Runner) follow(ctx context.Context, process *os.Process, f *fuse, term Term) (status int, err error) {
+func (r *Runner) follow(ctx context.Context, process *os.Process, f *fuse, lease Lease) (status int, err error) {
 	exited := make(chan int, 1)
 	go func() {
 		state, _ := process.Wait() // a nil state's code is -1
 		exited <- state.ExitCode()
 	}()
+	renewed := f.extend(lease)
 	burnt, cancel := f.watch()
 	defer cancel()
 	var graceOver <-chan time.Time
 	for stop := ctx.Done(); ; {
 		select {
-		case deadline := <-term.Extensions:
-			f.extend(deadline)
+		case <-renewed:
+			renewed = f.extend(lease)
 		case <-stop:
 			stop, graceOver = nil, time.After(r.command.Grace)
 			_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(process.Pid)) // a service has no console

@@ -6,21 +6,44 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/caucus/caucus/internal/child"
 )
 
 // Main runs the command that the process's arguments name and returns its exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	cmd, err := newRootCommand().ExecuteContextC(ctx)
-	status, message := explain(cmd, err)
+	status, message := explain(execute())
 	if message != "" {
 		fmt.Fprintln(os.Stderr, "caucus:", message)
 	}
 	return status
+}
+
+func execute() (*cobra.Command, error) {
+	if child.IsGuard() {
+		return nil, &exitError{exitFailure, child.Guard()}
+	}
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup
+		stops = append(stops, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), stops...)
+	defer stop()
+	// A second Ctrl-C ends the process at once. SIGTERM does not, as some supervisors send it twice.
+	defer context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })()
+	return newRootCommand().ExecuteContextC(ctx)
+}
+
+// version is what the go command recorded: a release's tag, or a pseudo-version naming the commit.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
 }
 
 func newRootCommand() *cobra.Command {
@@ -28,6 +51,7 @@ func newRootCommand() *cobra.Command {
 		Use:           "caucus",
 		Short:         "Keep exactly one fenced, well-placed leader among a service's replicas",
 		Example:       "  caucus demo\n  caucus run --solo -- ./job",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -1,0 +1,171 @@
+// Package delay describes networks by their measured delays, and works out the round trip between
+// every two sites.
+//
+// A [Network] holds what was measured, gaps and all. [Network.Complete] fills the gaps with shortest
+// paths and gives a [Matrix], on which package vote holds elections.
+package delay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// MaxSites is the size of the largest network.
+	MaxSites = 10_000
+	// MaxFigure is the longest delay that a network holds.
+	MaxFigure = time.Hour
+)
+
+// Kind says what a network's figures mean.
+type Kind uint8
+
+const (
+	// Pings are round trips between hosts, of which half counts for each direction. Real traffic takes
+	// the measured route, so a shortest path stands in only for a pair with no figure.
+	Pings Kind = iota
+	// Links are the one-way delays of links. Traffic always takes the shortest path.
+	Links
+)
+
+// String returns "pings" or "links".
+func (k Kind) String() string {
+	if k == Links {
+		return "links"
+	}
+	return "pings"
+}
+
+// Network is a set of named sites and the figures measured between some of them. A pair with a figure
+// in one direction only has that figure in both. Sites are numbered in the order of their names, as given.
+type Network struct {
+	sites
+	kind Kind
+	// cells holds, row by row, each figure in nanoseconds plus one. Zero then means "not measured", and
+	// the untouched pages of a sparse network cost no memory.
+	cells []int64
+}
+
+// NewNetwork returns a network of the named sites with nothing measured yet.
+func NewNetwork(kind Kind, names []string) (*Network, error) {
+	named, err := newSites(names)
+	if err != nil {
+		return nil, err
+	}
+	return &Network{sites: named, kind: kind, cells: make([]int64, len(names)*len(names))}, nil
+}
+
+// Kind says what the figures mean.
+func (n *Network) Kind() Kind { return n.kind }
+
+// Set records the figure measured from one site to another, in place of any earlier one. Zero is a figure
+// like any other, a negative one means "not measured", and one above [MaxFigure] counts as MaxFigure.
+// A site is always at zero from itself. Calls for different cells may run at the same time.
+func (n *Network) Set(from, to int, figure time.Duration) {
+	if from != to {
+		n.row(from)[to] = int64(max(min(figure, MaxFigure), -1)) + 1
+	}
+}
+
+// Cut forgets a pair's figures in both directions, as when their link fails.
+func (n *Network) Cut(a, b int) {
+	n.row(a)[b], n.row(b)[a] = 0, 0
+}
+
+// Figure returns what was measured from one site to another, or else in the opposite direction.
+func (n *Network) Figure(from, to int) (figure time.Duration, measured bool) {
+	cell := n.row(from)[to]
+	if cell == 0 {
+		cell = n.row(to)[from]
+	}
+	return time.Duration(max(cell-1, 0)), cell != 0
+}
+
+// Pairs counts the pairs of sites that have a figure in either direction, and those that have none.
+func (n *Network) Pairs() (measured, missing int) {
+	size := n.Len()
+	for a := range size {
+		for b := range a {
+			if _, ok := n.Figure(a, b); ok {
+				measured++
+			}
+		}
+	}
+	return measured, size*(size-1)/2 - measured
+}
+
+// Only returns a new network of the named sites, in that order, with the figures between them.
+// To keep the paths through the other sites, use [Matrix.Only].
+func (n *Network) Only(names []string) (*Network, error) {
+	kept, cells, err := n.subset(names, n.cells)
+	if err != nil {
+		return nil, err
+	}
+	return &Network{sites: kept, kind: n.kind, cells: cells}, nil
+}
+
+func (n *Network) row(site int) []int64 {
+	return n.cells[site*n.Len():][:n.Len()]
+}
+
+// sites numbers a list of distinct names.
+type sites struct {
+	names []string
+	index map[string]int
+}
+
+func newSites(names []string) (sites, error) {
+	switch {
+	case len(names) == 0:
+		return sites{}, errors.New("a network needs at least one site")
+	case len(names) > MaxSites:
+		return sites{}, fmt.Errorf("%d sites are more than the limit of %d", len(names), MaxSites)
+	}
+	index := make(map[string]int, len(names))
+	for site, name := range names {
+		if _, taken := index[name]; taken {
+			return sites{}, fmt.Errorf("site %q is named twice", name)
+		}
+		index[name] = site
+	}
+	return sites{slices.Clone(names), index}, nil
+}
+
+// Len returns the number of sites.
+func (s sites) Len() int { return len(s.names) }
+
+// Name returns a site's name.
+func (s sites) Name(site int) string { return s.names[site] }
+
+// Names returns every site's name, in order.
+func (s sites) Names() []string { return slices.Clone(s.names) }
+
+// Index returns the number of the site with exactly this name.
+func (s sites) Index(name string) (site int, found bool) {
+	site, found = s.index[name]
+	return site, found
+}
+
+// subset picks the named rows and columns out of a square table of all the sites.
+func (s sites) subset(names []string, cells []int64) (sites, []int64, error) {
+	kept, err := newSites(names)
+	if err != nil {
+		return sites{}, nil, err
+	}
+	picks := make([]int, len(names))
+	for i, name := range names {
+		var found bool
+		if picks[i], found = s.index[name]; !found {
+			return sites{}, nil, fmt.Errorf("no site is named %q; the sites are %s", name, abridge(s.names))
+		}
+	}
+	picked := make([]int64, 0, len(names)*len(names))
+	for _, from := range picks {
+		for _, to := range picks {
+			picked = append(picked, cells[from*s.Len()+to])
+		}
+	}
+	return kept, picked, nil
+}

@@ -1,0 +1,124 @@
+// Package vote chooses a leader among a network's sites: each ranks the others by delay, and a rule
+// turns the ballots into an order. The result depends on names and delays alone, never on their order.
+package vote
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/caucus/caucus/delay"
+)
+
+// ErrNoCandidate means that every site is a witness.
+var ErrNoCandidate = errors.New("every site is a witness, so none can lead")
+
+// Election holds the terms of a vote. Its zero value is round-trip Borda with every site a candidate.
+// A name that is not in the matrix is an error.
+type Election struct {
+	Rule       Rule
+	Preference Preference
+	// Witnesses vote but are no candidates.
+	Witnesses []string
+	// Clients adds voters at a site. They rank every candidate, the local one at no delay.
+	Clients map[string]int
+	// Priorities outrank the rule: the higher wins, and the default is 0. They change no ballot.
+	Priorities map[string]int
+	// Seed fixes the draw of [Random].
+	Seed uint64
+	// Absent counts members that are not in the matrix, such as dead ones. They still raise the quorum.
+	Absent int
+}
+
+// Standing is how one candidate fared.
+type Standing struct {
+	Name string
+	// Site is the candidate's number in the matrix.
+	Site     int
+	Priority int
+	// Score is the total over all ballots, and 0 under a rule that has none.
+	Score float64
+	// Cost is the sum of every voter's round trip to the candidate.
+	Cost time.Duration
+	// MeanRoundTrip is the cost over the number of other voters, and 0 if there are none.
+	MeanRoundTrip time.Duration
+	// QuorumRoundTrip is how long the candidate takes to hear from a majority of the members, or from
+	// all that are present if they are fewer.
+	QuorumRoundTrip time.Duration
+	// RelativeError places the cost between the best candidate's, 0, and the worst one's, 100.
+	RelativeError float64
+}
+
+// Rank holds the election and returns the candidates, the winner first. They are ordered by priority,
+// then by the rule, then by cost, then by name.
+func (e Election) Rank(delays *delay.Matrix) ([]Standing, error) {
+	roll, err := e.enrol(delays, nobody)
+	if err != nil {
+		return nil, err
+	}
+	return e.rank(roll), nil
+}
+
+// Succession returns the order in which candidates take over from leader: the election held without its
+// ballot or its candidacy. Its site's clients still vote, and a quorum is as large as before.
+// It is empty if there is no other candidate.
+func (e Election) Succession(delays *delay.Matrix, leader string) ([]Standing, error) {
+	gone, err := find(delays, "leader", leader)
+	if err != nil {
+		return nil, err
+	}
+	roll, err := e.enrol(delays, gone)
+	if errors.Is(err, ErrNoCandidate) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return e.rank(roll), nil
+}
+
+// RelativeError places a cost between the best, 0, and the worst, 100. It is 0 if they are equal.
+func RelativeError(cost, best, worst time.Duration) float64 {
+	return 100 * (float64(cost-best) / float64(max(worst-best, 1)))
+}
+
+func (e Election) rank(roll *roll) []Standing {
+	standings := roll.measure()
+	var points []int64
+	if e.Rule.HasBallots() {
+		points = roll.count(e.Rule, e.Preference)
+	}
+	merit := make([]int64, roll.delays.Len())
+	for i := range standings {
+		s := &standings[i]
+		s.Priority = e.Priorities[s.Name]
+		switch e.Rule {
+		case Borda, Plurality, PluApp:
+			merit[s.Site], s.Score = points[i], float64(points[i])/float64(pointOf(e.Rule))
+		case Random:
+			merit[s.Site] = draw(e.Seed, s.Name)
+		case Quorum:
+			merit[s.Site] = -int64(s.QuorumRoundTrip)
+		case LowestID, Mean:
+		}
+	}
+	slices.SortFunc(standings, func(a, b Standing) int {
+		order := cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(merit[b.Site], merit[a.Site]))
+		if order == 0 && e.Rule != LowestID {
+			order = cmp.Compare(a.Cost, b.Cost)
+		}
+		if order == 0 {
+			order = delay.CompareNames(a.Name, b.Name)
+		}
+		return order
+	})
+	return standings
+}
+
+// draw is a candidate's lot. It hangs on the name, so that every node draws the same order.
+func draw(seed uint64, name string) int64 {
+	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), name...))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}

@@ -1,0 +1,259 @@
+package lease
+
+import (
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/route"
+)
+
+const (
+	// electionSlack is for an election's two disk writes, and the scheduler.
+	electionSlack = 100 * time.Millisecond
+	// turnSlack is added to a round trip to separate one member's turn from the next.
+	turnSlack = 60 * time.Millisecond
+	// Attempts lengthen up to this many times, so that slow disks and long detours still elect.
+	maxBackoff = 4
+	// A member that sees no majority tries only this often, in case its view is wrong.
+	hopelessInterval = 2 * time.Second
+)
+
+// campaign is a member's tries to be elected, since it last had a leader.
+type campaign struct {
+	attempts  int
+	began     clock.Time // the latest attempt
+	endsAt    clock.Time // when it stops asking
+	notBefore clock.Time // the next one
+	yieldedTo []uint64
+
+	requests []*pb.Message // not yet answered
+	resendAt clock.Time
+	early    []*pb.Message // pre-votes that came while the leader might still be in office
+
+	term    uint64            // while this member is a real candidate
+	answers map[uint64]answer // the leases that came with its votes
+}
+
+// ballot is the latest real vote request, kept while the vote goes to disk.
+type ballot struct {
+	claim
+	round  clock.Time
+	length time.Duration
+}
+
+func (m *Machine) mayCampaign() bool {
+	return m.roster.withID(m.config.ID).Voter && !m.parting.leaving && !m.journal.stalled(m.now)
+}
+
+// stand campaigns when this member's turn has come. Every voter has a turn, witnesses too, since
+// only the longest logs can win.
+func (m *Machine) stand() {
+	c, f := &m.campaign, &m.following
+	if !m.mayCampaign() || !f.suspects(m.now) {
+		return
+	}
+	if len(c.early) > 0 && m.due(m.patientUntil()) {
+		early := c.early
+		c.early = nil
+		for _, msg := range early {
+			m.step(msg)
+		}
+	}
+	if m.reign == nil && m.due(c.notBefore) && m.due(m.turn()) && m.worthTrying() {
+		m.beginAttempt()
+		_ = m.raft.Campaign() // it never fails
+		m.pump()
+	}
+	if len(c.requests) > 0 && m.now < c.endsAt && m.due(c.resendAt) {
+		for _, request := range c.requests {
+			m.sendRequest(request)
+		}
+		c.resendAt = m.schedule(m.resendInterval())
+	}
+}
+
+// patientUntil is when to give up on a quiet leader. Deposing it sooner could end a term that
+// would have ridden the outage out.
+func (m *Machine) patientUntil() clock.Time {
+	if f := &m.following; !f.cold() && !f.gone {
+		return f.heard.Add(f.renewal.Patience)
+	}
+	return 0
+}
+
+// turn returns when this member first campaigns. The first in the succession starts so that its
+// pre-vote, which harms nobody, ends with its patience, and its vote before the old lease does.
+func (m *Machine) turn() clock.Time {
+	f := &m.following
+	if f.cold() {
+		if measured := m.measuredAt(); m.now < measured {
+			return measured
+		}
+		return m.measuredAt().Add(m.turnLength() * time.Duration(m.ahead(place.Names(m.survey().Order()))))
+	}
+	wait := m.turnLength() * time.Duration(m.ahead(m.succession()))
+	if f.gone {
+		return f.heard.Add(wait)
+	}
+	rtt, p := m.quorumRTT(), f.renewal.pace
+	return f.heard.Add(wait + max(p.Length-2*rtt-electionSlack, p.Patience-rtt, p.suspectAfter()+p.Interval))
+}
+
+func (m *Machine) turnLength() time.Duration { return m.quorumRTT() + turnSlack }
+
+// ahead counts the members that should campaign before this one: a named heir, the order, the
+// other voters, and last the leader that was lost.
+func (m *Machine) ahead(order []string) int {
+	f := &m.following
+	line := append([]string{m.roster.withID(f.heir).Name}, order...)
+	for _, member := range m.roster.Members {
+		if member.Name != f.leader.name {
+			line = append(line, member.Name)
+		}
+	}
+	count := 0
+	for i, name := range line {
+		if name == m.config.Name {
+			break
+		}
+		if slices.Index(line, name) == i && m.roster.named(name).Voter && m.peers.reachable(name) {
+			count++
+		}
+	}
+	return count
+}
+
+func (m *Machine) worthTrying() bool {
+	return m.campaign.attempts < 2 || m.seesMajority() || m.due(m.campaign.began.Add(hopelessInterval))
+}
+
+func (m *Machine) beginAttempt() {
+	c := &m.campaign
+	c.attempts++
+	c.began, c.requests, c.early = m.now, nil, nil
+	m.allowTime()
+}
+
+// allowTime gives one phase of an election the time to finish. The random part keeps two members
+// that split a vote from splitting the next.
+func (m *Machine) allowTime() {
+	c, turn := &m.campaign, m.turnLength()
+	c.endsAt = max(m.now, m.patientUntil()).Add(3 * turn * time.Duration(min(max(c.attempts, 1), maxBackoff)))
+	c.notBefore = c.endsAt.Add(time.Duration(m.random.Int64N(int64(2 * turn))))
+	c.resendAt = m.schedule(m.resendInterval())
+}
+
+func (m *Machine) resendInterval() time.Duration {
+	return 2 * m.retryInterval(pace{Interval: 4 * retryInterval})
+}
+
+func (m *Machine) beginCandidacy(term uint64) {
+	c := &m.campaign
+	c.term, c.answers, c.requests = term, map[uint64]answer{}, nil
+	m.journal.allow(m.firstLength()) // so that the ceiling goes to disk with the term
+	m.allowTime()
+}
+
+// concede frees the voters from the lease that they promised to a candidacy which has failed.
+func (m *Machine) concede() {
+	lost := m.campaign.term
+	m.campaign.term, m.campaign.answers = 0, nil
+	m.horizons.release(m.now, claim{lost, m.config.ID})
+	m.broadcast(&release{Term: lost}, route.Flood)
+}
+
+func (m *Machine) firstLength() time.Duration {
+	return paceFor(m.config.Lease, m.quorumRTT(), m.strain.value(m.now)).Length
+}
+
+func (m *Machine) requestVote(request *pb.Message) {
+	if m.asking(request) {
+		m.campaign.requests = append(m.campaign.requests, request)
+		m.sendRequest(request)
+	}
+}
+
+func (m *Machine) asking(request *pb.Message) bool {
+	if request.GetType() == pb.MsgPreVote {
+		return m.role == raft.StatePreCandidate
+	}
+	return m.role == raft.StateCandidate && request.GetTerm() == m.journal.term()
+}
+
+func (m *Machine) sendRequest(request *pb.Message) {
+	if m.asking(request) {
+		m.sendRaft(&raftMessage{Raft: request, Round: m.now, Length: m.firstLength()}, route.Flood)
+	}
+}
+
+func (m *Machine) countVote(from sender, vote *raftMessage) {
+	c, msg := &m.campaign, vote.Raft
+	final := msg.GetType() == pb.MsgVoteResp
+	if final && msg.GetTerm() == c.term || !final && m.role == raft.StatePreCandidate {
+		c.requests = slices.DeleteFunc(c.requests, func(request *pb.Message) bool { return request.GetTo() == from.id })
+	}
+	switch {
+	case !final && !msg.GetReject() && m.now < m.patientUntil():
+		if m.role == raft.StatePreCandidate && len(c.early) < 4*maxMembers {
+			c.early = append(c.early, msg)
+		}
+		return
+	case final && !msg.GetReject() && msg.GetTerm() == c.term:
+		for _, told := range vote.Horizons {
+			m.horizons.learn(m.now, told)
+		}
+		c.answers[from.id] = answer{Term: c.term, Round: vote.Round, Granted: vote.Length}
+	}
+	m.step(msg)
+}
+
+func (m *Machine) considerCandidate(from sender, request *raftMessage) {
+	if m.reign != nil {
+		m.reign.hurry(m.now) // that member hears no renewals
+	} else if m.following.suspects(m.now) {
+		// Raft ignores candidates while it has a leader, and any late message gives it one again.
+		_ = m.raft.ForgetLeader() // it never fails
+	}
+	if msg := request.Raft; msg.GetType() == pb.MsgVote && m.mayVoteFor(claim{msg.GetTerm(), from.id}) {
+		m.journal.allow(request.Length) // so that the ceiling goes to disk with the vote
+		m.ballot = ballot{claim{msg.GetTerm(), from.id}, request.Round, request.Length}
+	}
+	m.step(request.Raft)
+}
+
+func (m *Machine) mayVoteFor(c claim) bool {
+	voted := m.journal.hard.GetVote()
+	return c.Term > m.journal.term() || c.Term == m.journal.term() && (voted == raft.None || voted == c.Holder)
+}
+
+// castVote sends a vote that is safe on disk.
+func (m *Machine) castVote(msg *pb.Message) {
+	vote, c := &raftMessage{Raft: msg}, claim{msg.GetTerm(), msg.GetTo()}
+	switch {
+	case msg.GetReject():
+	case msg.GetType() == pb.MsgPreVoteResp:
+		// Only once, or a candidate that cannot hear its votes would hold everyone back for ever.
+		if !slices.Contains(m.campaign.yieldedTo, c.Holder) {
+			m.campaign.yieldedTo = append(m.campaign.yieldedTo, c.Holder)
+			m.yield()
+		}
+	default:
+		vote.Horizons = m.horizons.tell(m.now, c)
+		if m.ballot.claim == c && c.Term == m.journal.term() {
+			vote.Round, vote.Length = m.ballot.round, m.promise(c, m.ballot.round, m.ballot.length)
+		}
+		m.yield()
+	}
+	m.sendRaft(vote, route.Flood)
+}
+
+// yield leaves a candidate that this member backs the time to win.
+func (m *Machine) yield() {
+	until := max(m.now, m.patientUntil()).Add(2*m.turnLength() + time.Duration(m.random.Int64N(int64(m.turnLength()))))
+	m.campaign.notBefore = max(m.campaign.notBefore, until)
+}

@@ -1,0 +1,123 @@
+package lease
+
+import (
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/tenure"
+)
+
+const (
+	// A lost release costs a lease's wait, so it is sent this many times.
+	releaseCopies = 4
+	// A member that is back in touch within this many leases of losing its term need not have lost it.
+	needlessWithin = 3
+	// lingerFor bounds how long a member that has handed over stays to give its vote.
+	lingerFor = time.Second
+)
+
+// parting is what outlives a reign.
+type parting struct {
+	began tenure.Cause // why this member's latest Term began
+
+	release  release
+	copies   int
+	repeatAt clock.Time
+
+	needlessUntil clock.Time
+	lingerUntil   clock.Time
+	leaving       bool
+}
+
+// Leave makes the member stop campaigning, and hand over if it is a caretaker.
+func (m *Machine) Leave(now clock.Time) {
+	m.begin(now)
+	m.parting.leaving = true
+	if r := m.reign; r != nil && !r.taken {
+		m.abdicate(r.term, r.cause)
+	}
+	m.settle()
+}
+
+// Lingering reports whether a successor may still need this member's release or vote.
+func (m *Machine) Lingering() bool {
+	return m.now < m.parting.lingerUntil && !m.following.live(m.now) && m.reign == nil && m.seesMajority()
+}
+
+// abdicate gives up a Raft term in which no work runs, and none ever will.
+func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
+	r := release{Term: term, Won: true, Cause: cause}
+	if m.reign != nil && m.reign.term == term {
+		r.Successor = m.chooseHeir()
+		m.stepDown()
+	} else {
+		r.Successor = m.firstInLine()
+	}
+	if f := &m.following; cause == tenure.Failover && f.gone {
+		m.parting.needlessUntil = f.heard.Add(needlessWithin * f.renewal.Length)
+	}
+	if r.Successor != 0 {
+		m.parting.lingerUntil = m.now.Add(lingerFor)
+	}
+	m.announceRelease(r)
+	m.heedRelease(sender{m.config.Name, m.config.ID}, &r)
+}
+
+// chooseHeir names the member that should campaign first, or 0.
+func (m *Machine) chooseHeir() uint64 {
+	r := m.reign
+	if m.now >= r.lateAt() {
+		// Out of touch, this member cannot tell who is up. It must not name itself: if it can be
+		// heard but cannot hear, the others would vote for it in vain.
+		return m.firstInLine()
+	}
+	line := append([]string{r.moveTo}, place.Names(m.answeringSurvey().Order())...)
+	line = append(line, m.config.Name)
+	for _, member := range m.roster.Members {
+		line = append(line, member.Name)
+	}
+	for _, name := range line {
+		if member := m.roster.named(name); m.couldWin(member) {
+			return member.ID
+		}
+	}
+	return 0
+}
+
+func (m *Machine) firstInLine() uint64 {
+	if line := m.succession(); len(line) > 0 {
+		return m.roster.named(line[0]).ID
+	}
+	return 0
+}
+
+// couldWin reports whether a member is a live voter whose log is as long as the leader's.
+func (m *Machine) couldWin(member member) bool {
+	if member.ID == m.config.ID {
+		return m.mayCampaign()
+	}
+	caughtUp := false
+	m.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		caughtUp = caughtUp || id == member.ID && progress.Match == m.journal.lastIndex()
+	})
+	return member.Voter && caughtUp && m.reign.answering(m.now, member.ID)
+}
+
+func (m *Machine) announceRelease(r release) {
+	m.parting.release, m.parting.copies, m.parting.repeatAt = r, releaseCopies, m.now
+	m.repeatRelease()
+}
+
+func (m *Machine) repeatRelease() {
+	if p := &m.parting; p.copies > 0 && m.due(p.repeatAt) {
+		m.broadcast(&p.release, route.Flood)
+		// Doubling spreads the copies over an outage.
+		p.repeatAt = m.schedule(2 * retryInterval << (releaseCopies - p.copies))
+		p.copies--
+	}
+}

@@ -1,0 +1,152 @@
+package lease
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/tenure"
+)
+
+const (
+	reviewEvery = 500 * time.Millisecond
+	// deferFor bounds how long a winner that may lead waits for a better member to be ready.
+	deferFor = time.Second
+	// pinGrace is how long a pinned member may be unfit before it counts as having failed.
+	pinGrace = time.Second
+)
+
+// steering is a leader's placement work.
+type steering struct {
+	reviewAt   clock.Time
+	order      []place.Candidate // of the members that answer
+	succession []uint8
+	moveTo     string
+
+	voidPin  bool       // the pinned member's reign has just ended
+	pinUnfit clock.Time // since when the pinned member has been no candidate
+}
+
+func (m *Machine) reviewSoon() {
+	if m.reign != nil {
+		m.reign.reviewAt = 0
+	}
+}
+
+// steer takes the Term or passes it on, moves it when that pays, and looks after the roster.
+func (m *Machine) steer() {
+	r := m.reign
+	// Reviews ride on renewals' wake-ups.
+	reviewed := m.now >= r.reviewAt
+	if reviewed {
+		r.reviewAt = m.now.Add(reviewEvery)
+		m.review()
+	}
+	switch {
+	case !r.taken:
+		m.takeOrPass()
+	case reviewed:
+		m.considerMove()
+	}
+	if reviewed && m.reign == r && m.mayPropose() {
+		m.tendRoster()
+	}
+}
+
+func (m *Machine) review() {
+	r, survey := m.reign, m.answeringSurvey()
+	r.order = survey.Order()
+	if m.now.Sub(r.since) < r.pace.Length {
+		survey = m.survey() // the far members have had no time to answer
+	}
+	r.succession = nil
+	for _, name := range place.Names(survey.Succession(m.config.Name)) {
+		r.succession = append(r.succession, uint8(m.roster.index(name)))
+	}
+	switch {
+	case m.roster.Pin == "" || m.roster.Pin == m.config.Name:
+		r.voidPin, r.pinUnfit = false, 0
+	case slices.ContainsFunc(r.order, func(c place.Candidate) bool { return c.Pinned }):
+		r.pinUnfit = 0
+	case r.pinUnfit == 0:
+		r.pinUnfit = m.now
+	case m.now.Sub(r.pinUnfit) >= pinGrace:
+		r.voidPin = true
+	}
+}
+
+// answeringSurvey goes by answers to renewals, which tell of a dead member sooner than link state.
+func (m *Machine) answeringSurvey() place.Survey {
+	survey := m.survey()
+	for i, member := range survey.Members {
+		if member.Name != m.config.Name && !m.reign.answering(m.now, m.roster.named(member.Name).ID) {
+			survey.Members[i].Standing = false
+		}
+	}
+	if m.reign.voidPin && survey.Pin != m.config.Name {
+		survey.Pin = ""
+	}
+	return survey
+}
+
+// takeOrPass decides what a winner does. After a failover it does not wait to learn who is best
+// placed, since the succession has seen to that.
+func (m *Machine) takeOrPass() {
+	r := m.reign
+	patient := m.now.Sub(r.since) < deferFor
+	if len(r.order) == 0 || r.cold && patient && !m.allAnswering() {
+		return
+	}
+	own := slices.IndexFunc(r.order, func(c place.Candidate) bool { return c.Name == m.config.Name })
+	for i, rival := range r.order {
+		if i == own || own >= 0 && !r.cold && !rival.Outranks(r.order[own]) {
+			break
+		}
+		if m.couldWin(m.roster.named(rival.Name)) {
+			r.moveTo = rival.Name
+			m.abdicate(r.term, r.cause)
+			return
+		}
+		if patient {
+			return
+		}
+	}
+	m.take()
+}
+
+func (m *Machine) allAnswering() bool {
+	return m.roster.countVoters(func(member member) bool {
+		return m.peers.reachable(member.Name) && !m.reign.answering(m.now, member.ID)
+	}) == 0
+}
+
+func (m *Machine) considerMove() {
+	r := m.reign
+	move := m.mover.Consider(m.now, m.config.Name, r.order)
+	if move.Reason == place.Stay || m.now >= r.lateAt() {
+		return
+	}
+	if !m.couldWin(m.roster.named(move.To)) {
+		r.reviewAt = m.now.Add(minInterval)
+		return
+	}
+	r.moveTo = move.To
+	m.seat.Stop(m.now, tenure.CauseOf(move.Reason))
+}
+
+// succession returns the order that the last leader published.
+func (m *Machine) succession() []string {
+	indexes := m.following.renewal.Succession
+	if m.reign != nil {
+		indexes = m.reign.succession
+	}
+	var names []string
+	for _, i := range indexes {
+		// While a change of roster spreads, this may name the wrong member, which only costs time.
+		if int(i) < len(m.roster.Members) {
+			names = append(names, m.roster.Members[i].Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,84 @@
+package caucus
+
+import (
+	"context"
+	"time"
+
+	"github.com/caucus/caucus/internal/place"
+)
+
+const (
+	healthPeriod = time.Second // also each check's time-out
+
+	failuresToWithdraw = 3
+	passesToReturn     = 2
+)
+
+// watchHealth runs Config.Health until the node closes.
+func (n *Node) watchHealth() {
+	ticker := time.NewTicker(healthPeriod)
+	defer ticker.Stop()
+	check := healthCheck{run: n.config.Health}
+	healthy, against, needed := false, 0, 1
+	for first := true; ; first = false {
+		err := check.once(n.ctx)
+		if n.ctx.Err() != nil {
+			return
+		}
+		if against++; (err == nil) == healthy {
+			against = 0
+		}
+		if against >= needed {
+			healthy, against, needed = !healthy, 0, passesToReturn
+			if healthy {
+				needed = failuresToWithdraw
+			}
+			n.offer(func(p *place.Profile) { p.Healthy = healthy })
+			n.logHealth(err)
+		} else if first {
+			n.logHealth(err)
+		}
+		select {
+		case <-ticker.C:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+func (n *Node) logHealth(err error) {
+	if err != nil {
+		n.config.Logger.Warn("unhealthy, so not a candidate", "cause", err)
+		return
+	}
+	n.config.Logger.Info("healthy")
+}
+
+// healthCheck runs one check at a time. One that ignores its context goes on failing until it
+// returns, so hung checks do not pile up.
+type healthCheck struct {
+	run     func(context.Context) error
+	running chan error
+}
+
+func (h *healthCheck) once(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, healthPeriod)
+	defer cancel()
+	if h.running != nil {
+		select {
+		case <-h.running: // too late to count
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	result := make(chan error, 1)
+	h.running = result
+	go func() { result <- h.run(ctx) }()
+	select {
+	case err := <-result:
+		h.running = nil
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

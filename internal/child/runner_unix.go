@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 )
 
 // Runner runs one command, once a term. Between runs it keeps a guard waiting, so that starting the
-// command costs one message and one fork. It is not safe for concurrent use.
+// command costs one message and one fork. Its methods wait for one another.
 type Runner struct {
+	mu         sync.Mutex
 	supervisor *Supervisor
 	command    Command
 	path       string
@@ -31,9 +33,14 @@ func (s *Supervisor) Prepare(command Command) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{supervisor: s, command: command, path: path, unmap: func() error { return nil }}
-	if err := r.open(); err != nil {
+	if err = r.open(); err != nil {
+		err = fmt.Errorf("cannot share memory with the guard process: %w", err)
+	} else {
+		err = r.ready()
+	}
+	if err != nil {
 		r.Close()
-		return nil, fmt.Errorf("cannot start the guard process: %w", err)
+		return nil, err
 	}
 	return r, nil
 }
@@ -59,28 +66,38 @@ func (r *Runner) open() error {
 		}
 		r.files, r.streams = append(r.files, null), []*os.File{null, null, null}
 	}
-	return r.Ready()
+	return nil
 }
 
 // Ready replaces the guard if it has gone. Run does so too, but then a term waits for it.
-func (r *Runner) Ready() (err error) {
+func (r *Runner) Ready() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ready()
+}
+
+func (r *Runner) ready() (err error) {
 	if r.guard != nil && r.guard.alive() {
 		return nil
 	}
 	r.dismiss(0)
-	r.guard, err = r.supervisor.startGuard(r.command.Env, r.streams, r.files[0])
-	return err
+	if r.guard, err = r.supervisor.startGuard(r.command.Env, r.streams, r.files[0]); err != nil {
+		return fmt.Errorf("cannot start the guard process: %w", err)
+	}
+	return nil
 }
 
 // Run starts the command, with env added to its own, and returns its exit status when nothing is
 // left of its tree. When ctx ends, the tree gets SIGTERM, then SIGKILL after the grace. Come what
 // may, it gets SIGKILL just before the lease ends, and the error is ErrExpired.
 func (r *Runner) Run(ctx context.Context, lease Lease, env ...string) (status int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
-	if err := r.Ready(); err != nil {
-		return 0, fmt.Errorf("cannot start the guard process: %w", err)
+	if err := r.ready(); err != nil {
+		return 0, err
 	}
 	renewed := r.fuse.light(lease)
 	r.guard.order(order{Start: &launch{
@@ -132,6 +149,8 @@ func (r *Runner) dismiss(root int) {
 
 // Close ends the guard.
 func (r *Runner) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.dismiss(0)
 	_ = r.unmap()
 	for _, file := range r.files {

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/vote"
+)
+
+// killAllowance is added to the node's grace, so that a command which is killed at the end of its
+// own still has its lease released.
+const killAllowance = time.Second
+
+type runFlags struct {
+	node    caucus.Config // the fields that a flag sets as they are
+	cluster clusterFlags
+
+	grace              time.Duration
+	health             string
+	rebalance, restart bool
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&f.node.Name, "name", "", "this node's `NAME` in --peers")
+	f.cluster.register(flags)
+	flags.StringVar(&f.node.DataDir, "data-dir", "", "this node's own `DIR`, made if need be")
+	flags.StringVar(&f.node.Listen, "listen", "", "the UDP `ADDR` to bind, if not this node's in --peers")
+	flags.BoolVar(&f.node.Solo, "solo", false, "be a cluster of one, for development; needs no other flag")
+	flags.DurationVar(&f.node.Lease, "lease", 0, "the shortest lease; raise it for work that is costly to restart (default 500ms, or the engine's)")
+	flags.DurationVar(&f.grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when a stop is planned")
+	flags.BoolVar(&f.restart, "restart", false, "when the command ends, keep voting and stand again, with back-off")
+	flags.StringVar(&f.health, "health", "", "a shell `CMD` or URL, checked each second, that must pass for this node to lead")
+	flags.TextVar(&f.node.Rule, "rule", vote.Borda, "the `RULE` by which round trips choose: borda, plurality, plu-app, mean, quorum, lowest-id or random")
+	flags.IntVar(&f.node.Priority, "priority", 0, "outranks round trips; the higher wins")
+	flags.IntVar(&f.node.Clients, "clients", 0, "how many more voters to count at this node's site")
+	flags.BoolVar(&f.node.Witness, "witness", false, "vote, and never lead")
+	flags.BoolVar(&f.rebalance, "rebalance", false, "let a running command be moved for latency alone")
+}
+
+// config checks the flags against each other and reads the secrets. It changes nothing.
+func (f *runFlags) config(command []string) (caucus.Config, error) {
+	config := f.node
+	config.Cluster, config.Grace = f.cluster.cluster, f.grace
+	if f.grace < 0 {
+		return config, usageErrorf("--grace is negative; give a time such as 10s")
+	}
+	if len(command) > 0 {
+		config.Grace += killAllowance
+		config.Sticky = !f.rebalance
+	}
+	switch hasPeers := f.cluster.peers != ""; {
+	case config.Solo && hasPeers:
+		return config, usageErrorf("--solo and --peers contradict each other; drop one")
+	case config.Solo || config.Engine != nil && !hasPeers:
+		return config, nil
+	case !hasPeers:
+		return config, usageErrorf("--peers is missing; list every member as NAME=HOST:PORT,... or try --solo")
+	}
+	return f.withPeers(config)
+}
+
+func (f *runFlags) withPeers(config caucus.Config) (caucus.Config, error) {
+	access, err := f.cluster.load()
+	if err != nil {
+		return config, err
+	}
+	config.Peers, config.Secrets = access.peers, access.secrets
+	names := strings.Join(slices.Sorted(maps.Keys(config.Peers)), ", ")
+	switch _, listed := config.Peers[config.Name]; {
+	case config.Name == "":
+		return config, usageErrorf("--name is missing; say which of %s this node is", names)
+	case !listed:
+		return config, usageErrorf("--name %q is not in --peers; choose one of %s, or add it", config.Name, names)
+	case config.DataDir == "" && config.Engine == nil:
+		return config, usageErrorf("--data-dir is missing; each member needs its own directory, to remember its votes")
+	}
+	return config, nil
+}

@@ -57,6 +57,10 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newKeygenCommand(),
+		newRunCommand(),
+		newStatusCommand(),
+		newTransferCommand(),
+		newMemberCommand(),
 	)
 	return root
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // IsGuard reports whether this process was started as a guard. If so, it must call Guard and exit.
-func IsGuard() bool { return len(os.Args) > 0 && os.Args[0] == guardName }
+func IsGuard() bool { return len(os.Args) == 2 && os.Args[1] == guardArgument }
 
 // Guard starts and kills trees as ordered, until the process that started it has gone. It returns
 // an error only if it could not begin.

@@ -11,8 +11,8 @@ import (
 	"unsafe"
 )
 
-// guardName is the guard's argv[0], by which the binary knows to be one.
-const guardName = "caucus-guard"
+// guardArgument is the one argument by which the binary knows to be a guard.
+const guardArgument = "(guard)"
 
 // The descriptors that a guard inherits after the standard three.
 const (

@@ -74,7 +74,7 @@ func (s *Supervisor) fork(env []string, files []*os.File) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// In a group of its own, the guard is out of reach of whatever stops or kills the caller's job.
-	pid, err := syscall.ForkExec(binary, []string{guardName}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(binary, []string{"caucus", guardArgument}, &syscall.ProcAttr{
 		Env: env, Files: descriptors, Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err != nil {

@@ -17,7 +17,8 @@ const descriptorDir = "/proc/self/fd"
 // ownBinary names the running code, even after an upgrade has replaced its file.
 func ownBinary() (string, error) { return "/proc/self/exe", nil }
 
-func nameGuard() { _ = os.WriteFile("/proc/self/comm", []byte(guardName), 0) } // or ps says "exe"
+// nameGuard gives ps a name to show, and one that a kill of caucus by name does not match.
+func nameGuard() { _ = os.WriteFile("/proc/self/comm", []byte("caucus-guard"), 0) }
 
 func sharedMemory() (*os.File, error) {
 	fd, err := unix.MemfdCreate("caucus-deadline", unix.MFD_CLOEXEC)
@@ -38,11 +39,21 @@ func adoptOrphans() error {
 // attach returns the command's streams, and whether it gets a process group of its own. On a
 // terminal it stays in the caller's, so that reading, Ctrl-C, Ctrl-Z and fg work as for any job.
 func attach(c Command) (streams []*os.File, ownGroup bool) {
-	terminal, err := os.Open("/dev/tty")
-	if err == nil {
-		_ = terminal.Close()
+	return c.streams(), !c.Attached || !interactive()
+}
+
+// interactive reports whether this process reads its terminal, or is a job of a shell that has one.
+func interactive() bool {
+	if _, err := unix.IoctlGetUint32(syscall.Stdin, unix.TIOCGPGRP); err == nil {
+		return true
 	}
-	return c.streams(), err != nil || !c.Attached
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	session, _ := unix.Getsid(0)
+	return session != syscall.Getpgrp()
 }
 
 func commandAttributes(ownGroup bool) *syscall.SysProcAttr {

@@ -30,7 +30,7 @@ func newLogger(w io.Writer) (logger *slog.Logger, flush func()) {
 			_, _ = out.Write(line) // there is nowhere else to say so
 		}
 	}()
-	return slog.New(tint.NewHandler(lines, &tint.Options{TimeFormat: logTime})), func() {
+	return slog.New(tint.NewTextHandler(lines, &tint.Options{TimeFormat: logTime})), func() {
 		_, _ = lines.Write(nil)
 		select {
 		case <-flushed:

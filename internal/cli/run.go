@@ -90,13 +90,13 @@ func leadAsSidecar(ctx context.Context, node *caucus.Node) error {
 
 // runStatus gives the outcome of run its exit status.
 func runStatus(ctx context.Context, err error) error {
-	if status, ended := errors.AsType[commandEnded](err); ended {
+	if status, ended := errors.AsType[endedError](err); ended {
 		if status.bySignalToStop() {
 			// Ctrl-C reaches the command too, whose death may be noticed before the signal.
 			sleep(ctx, 100*time.Millisecond)
 		}
 		if ctx.Err() != nil {
-			return nil
+			status = 0
 		}
 		return &exitError{status: int(status)}
 	}

@@ -35,7 +35,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.node.Lease, "lease", 0, "the shortest lease; raise it for work that is costly to restart (default 500ms, or the engine's)")
 	flags.DurationVar(&f.grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when a stop is planned")
 	flags.BoolVar(&f.restart, "restart", false, "when the command ends, keep voting and stand again, with back-off")
-	flags.StringVar(&f.health, "health", "", "a shell `CMD` or URL, checked each second, that must pass for this node to lead")
+	flags.StringVar(&f.health, "health", "", "a `CMD|URL`, checked each second, that must pass for this node to lead")
 	flags.TextVar(&f.node.Rule, "rule", vote.Borda, "the `RULE` by which round trips choose: borda, plurality, plu-app, mean, quorum, lowest-id or random")
 	flags.IntVar(&f.node.Priority, "priority", 0, "outranks round trips; the higher wins")
 	flags.IntVar(&f.node.Clients, "clients", 0, "how many more voters to count at this node's site")

@@ -36,7 +36,7 @@ func healthCheck(target string, processes *processes) (func(context.Context) err
 	return func(ctx context.Context) error {
 		status, err := runner.Run(ctx, child.For(healthBackstop))
 		if err == nil && status != 0 {
-			return commandEnded(status)
+			return endedError(status)
 		}
 		return err
 	}, nil

@@ -20,12 +20,12 @@ const (
 	steadyRun = time.Minute
 )
 
-// commandEnded is the exit status of a command that ended by itself.
-type commandEnded int
+// endedError is the exit status of a command that ended by itself.
+type endedError int
 
-func (s commandEnded) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s endedError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-func (s commandEnded) bySignalToStop() bool {
+func (s endedError) bySignalToStop() bool {
 	signal := syscall.Signal(s - 128)
 	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
 }
@@ -50,7 +50,7 @@ func (j job) lead(ctx context.Context, node *caucus.Node) error {
 			began = time.Now()
 			return j.serve(ctx, node.Name(), term)
 		})
-		_, ended := errors.AsType[commandEnded](err)
+		_, ended := errors.AsType[endedError](err)
 		_, unstarted := errors.AsType[*child.StartError](err)
 		switch {
 		case errors.Is(err, child.ErrExpired):
@@ -78,7 +78,7 @@ func (j job) serve(ctx context.Context, name string, term *caucus.Term) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return commandEnded(status)
+	return endedError(status)
 }
 
 // backOff returns how long to wait before standing again, given the last wait and how long the command ran.

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/vote"
+)
+
+func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		ask := func(context.Context) (caucus.Status, error) {
+			status := caucus.Status{Leader: "a"}
+			switch time.Since(began) / time.Second {
+			case 1:
+				status.Nodes = []caucus.NodeStatus{{Name: "b", Role: caucus.RoleUnreachable}}
+			case 2:
+				return status, errors.New("no member answered")
+			default:
+				status.Ready = true
+			}
+			return status, nil
+		}
+		var progress strings.Builder
+		status, err := awaitReady(t.Context(), ask, &progress)
+		if took := time.Since(began); err != nil || !status.Ready || took < 3*time.Second+readyFor {
+			t.Errorf("returned %+v, %v after %v", status, err, took)
+		}
+		if want := "waiting: b is unreachable\nwaiting: no member answered\n"; progress.String() != want {
+			t.Errorf("said %q, want %q", progress.String(), want)
+		}
+	})
+}
+
+func TestStatusText(t *testing.T) {
+	var out strings.Builder
+	err := printStatus(&out, caucus.Status{
+		Leader: "a", Token: 17, Why: "a leads for a reason.", Succession: []string{"b"}, Lease: 500, Node: "a", Cluster: "blue",
+		Nodes: []caucus.NodeStatus{
+			{Name: "a", Role: caucus.RoleLeader, Score: new(2.5), MeanRTT: 12, QuorumRTT: 10},
+			{Name: "b", Role: caucus.RoleCandidate, Rule: vote.Mean, Trouble: "its disk is stalled"},
+			{Name: "c", Role: caucus.RoleWitness},
+			{Name: "d", Role: caucus.RoleUnreachable},
+		},
+		Links: []caucus.LinkStatus{
+			{From: "a", To: "b", State: caucus.LinkDirect, RTT: 10},
+			{From: "a", To: "c", State: caucus.LinkRelayed, RTT: 14, Via: []string{"b"}},
+			{From: "a", To: "d", State: caucus.LinkDead},
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	rest := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range []string{
+		"a leads for a reason. Token 17 Lease 500 ms Succession b",
+		"a - leader 0 2.5 12.00 ms 10.00 ms - b - candidate 0 - - - 10.00 ms",
+		"b: its disk is stalled. b has --rule mean, but borda is in force",
+		"Every link to d is dead. The link between a and c is dead: relayed through b, in 14.00 ms.",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("no %q in its place in:\n%s", want, out.String())
+		}
+	}
+	if rest != "" {
+		t.Errorf("it goes on with %q", rest)
+	}
+}

@@ -1,69 +1,118 @@
 package delay
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/caucus/caucus/internal/paths"
+	"github.com/caucus/caucus/internal/spread"
+)
 
 // Matrix holds the delay from every site to every other. It never changes, so goroutines may share it.
 type Matrix struct {
 	sites
 	// doubled holds, row by row, twice each one-way delay in nanoseconds, so that half a ping is exact.
-	doubled []int64
+	doubled paths.Table
+	// symmetric says that every delay is the same both ways, so that a round trip needs no column.
+	symmetric bool
 }
 
 // OneWay returns the delay from one site to another.
 func (m *Matrix) OneWay(from, to int) time.Duration {
-	return time.Duration(m.doubled[from*m.Len()+to] / 2)
+	return time.Duration(m.doubled.Cells[from*m.Len()+to] / 2)
 }
 
 // RoundTrip returns the delay from one site to another and back.
 func (m *Matrix) RoundTrip(a, b int) time.Duration {
-	return time.Duration((m.doubled[a*m.Len()+b] + m.doubled[b*m.Len()+a]) / 2)
+	return time.Duration((m.doubled.Cells[a*m.Len()+b] + m.doubled.Cells[b*m.Len()+a]) / 2)
+}
+
+// OneWays appends the delay from one site to each, in nanoseconds. It is [Matrix.OneWay] in bulk.
+func (m *Matrix) OneWays(to []int64, from int) []int64 {
+	to = append(to, m.doubled.Row(from)...)
+	row := to[len(to)-m.Len():]
+	for site := range row {
+		row[site] >>= 1
+	}
+	return to
+}
+
+// RoundTrips appends the round trip from one site to each, in nanoseconds. It is [Matrix.RoundTrip] in bulk.
+func (m *Matrix) RoundTrips(to []int64, from int) []int64 {
+	to = append(to, m.doubled.Row(from)...)
+	if !m.symmetric {
+		row, column := to[len(to)-m.Len():], m.doubled.Cells[from:]
+		for site, out := range row {
+			row[site] = (out + column[site*len(row)]) >> 1
+		}
+	}
+	return to
 }
 
 // Only returns the delays between the named sites, in that order. Paths through the others still count.
 func (m *Matrix) Only(names []string) (*Matrix, error) {
-	kept, doubled, err := m.subset(names, m.doubled)
+	kept, cells, err := m.subset(names, m.doubled.Cells)
 	if err != nil {
 		return nil, err
 	}
-	return &Matrix{sites: kept, doubled: doubled}, nil
+	return &Matrix{kept, paths.Table{Size: len(names), Cells: cells}, m.symmetric}, nil
 }
 
 // Complete works out the delay between every two sites, as the network's [Kind] says.
 // It fails with a [*SplitError] if some have no path between them.
 func (n *Network) Complete() (*Matrix, error) {
-	if pieces := n.Pieces(); len(pieces) > 1 {
-		return nil, &SplitError{pieces}
+	if pieces := n.pieces(); len(pieces) > 1 {
+		return nil, &SplitError{n.named(pieces)}
 	}
-	const far = 1 << 61
-	size := n.Len()
-	d := make([]int64, size*size)
-	for from := range size {
-		for to := range size {
-			figure, measured := n.Figure(from, to)
+	m := &Matrix{sites: n.sites, doubled: paths.NewTable(n.Len())}
+	gaps, symmetric := n.copyFigures(m.doubled)
+	m.symmetric = symmetric
+	switch {
+	case n.kind == Links:
+		m.doubled.Shorten()
+	case gaps:
+		m.doubled.Fill()
+		n.restoreFigures(m.doubled)
+	}
+	return m, nil
+}
+
+// copyFigures writes twice each link's one-way delay, and Far where there is no link.
+func (n *Network) copyFigures(table paths.Table) (gaps, symmetric bool) {
+	type findings struct{ gaps, skewed bool }
+	scale := int64(1)
+	if n.kind == Links {
+		scale = 2
+	}
+	all := spread.Rows(n.Len(), func() *findings { return new(findings) }, func(found *findings, from int) {
+		row, column := table.Row(from), n.cells[from:]
+		for to, out := range n.row(from) {
+			back := column[to*len(row)]
 			switch {
-			case from == to:
-			case !measured:
-				d[from*size+to] = far
-			case n.kind == Links:
-				d[from*size+to] = 2 * int64(figure)
-			default:
-				d[from*size+to] = int64(figure)
+			case out != 0:
+				row[to] = scale * (out - 1)
+				if back != out && back != 0 && !found.skewed {
+					found.skewed = true
+				}
+			case back != 0:
+				row[to] = scale * (back - 1)
+			case to != from:
+				row[to], found.gaps = paths.Far, true
 			}
 		}
-	}
-	for via := range size {
-		for from := range size {
-			for to := range size {
-				d[from*size+to] = min(d[from*size+to], d[from*size+via]+d[via*size+to])
+	})
+	return slices.ContainsFunc(all, func(f *findings) bool { return f.gaps }),
+		!slices.ContainsFunc(all, func(f *findings) bool { return f.skewed })
+}
+
+// restoreFigures puts measured pings back in place of any shorter path.
+func (n *Network) restoreFigures(table paths.Table) {
+	spread.Each(n.Len(), func(from int) {
+		row := table.Row(from)
+		for to := range row {
+			if figure, measured := n.Figure(from, to); measured {
+				row[to] = int64(figure)
 			}
 		}
-	}
-	for from := range size {
-		for to := range size {
-			if figure, measured := n.Figure(from, to); measured && n.kind == Pings {
-				d[from*size+to] = int64(figure)
-			}
-		}
-	}
-	return &Matrix{sites: n.sites, doubled: d}, nil
+	})
 }

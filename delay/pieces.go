@@ -23,31 +23,42 @@ func (e *SplitError) Error() string {
 
 // Pieces returns the groups of sites that paths join, the largest first and each in natural order.
 // A connected network has one.
-func (n *Network) Pieces() [][]string {
-	var pieces [][]string
-	unreached := make([]int, n.Len())
-	for site := range unreached {
-		unreached[site] = site
+func (n *Network) Pieces() [][]string { return n.named(n.pieces()) }
+
+// pieces joins sites row by row, since reading a large table by column is slow, and stops once all are one.
+func (n *Network) pieces() [][]int {
+	pieceOf, members := make([]int, n.Len()), make([][]int, n.Len())
+	for site := range pieceOf {
+		pieceOf[site], members[site] = site, []int{site}
 	}
-	for len(unreached) > 0 {
-		reached := []int{unreached[0]}
-		unreached = unreached[1:]
-		var piece []string
-		for next := 0; next < len(reached); next++ {
-			piece = append(piece, n.names[reached[next]])
-			unreached = slices.DeleteFunc(unreached, func(site int) bool {
-				_, linked := n.Figure(reached[next], site)
-				if linked {
-					reached = append(reached, site)
-				}
-				return linked
-			})
+	for from := 0; from < n.Len() && len(members[pieceOf[0]]) < n.Len(); from++ {
+		for to, cell := range n.row(from) {
+			if cell == 0 || pieceOf[from] == pieceOf[to] {
+				continue
+			}
+			large, small := pieceOf[from], pieceOf[to]
+			if len(members[large]) < len(members[small]) {
+				large, small = small, large
+			}
+			for _, site := range members[small] {
+				pieceOf[site] = large
+			}
+			members[large], members[small] = append(members[large], members[small]...), nil
 		}
-		slices.SortFunc(piece, CompareNames)
-		pieces = append(pieces, piece)
 	}
-	slices.SortFunc(pieces, func(a, b []string) int {
+	return slices.DeleteFunc(members, func(piece []int) bool { return piece == nil })
+}
+
+func (n *Network) named(pieces [][]int) [][]string {
+	named := make([][]string, len(pieces))
+	for i, piece := range pieces {
+		for _, site := range piece {
+			named[i] = append(named[i], n.names[site])
+		}
+		slices.SortFunc(named[i], CompareNames)
+	}
+	slices.SortFunc(named, func(a, b []string) int {
 		return cmp.Or(cmp.Compare(len(b), len(a)), CompareNames(a[0], b[0]))
 	})
-	return pieces
+	return named
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/tally"
 )
 
 // Choice is one line of a ballot.
@@ -27,18 +28,18 @@ func (e Election) Ballot(delays *delay.Matrix, voter string) ([]Choice, error) {
 	if err != nil {
 		return nil, err
 	}
-	points := make([]int64, len(roll.candidates))
-	if e.Rule.HasBallots() {
-		roll.cast(points, e.Rule, e.Preference, site, site, 1)
+	counted := tally.New(len(roll.candidates))
+	row := delays.RoundTrips
+	if e.Preference == OneWay {
+		row = delays.OneWays
 	}
+	preferred := roll.ballotOf(row(nil, site))
+	counted.Cast(preferred, roll.places[site], 1)
 	var ballot []Choice
 	for i, candidate := range roll.candidates {
-		choice := Choice{delays.Name(candidate), delays.RoundTrip(site, candidate), float64(points[i]) / float64(pointOf(e.Rule))}
-		if e.Preference == OneWay {
-			choice.Delay = delays.OneWay(site, candidate)
-		}
 		if candidate != site {
-			ballot = append(ballot, choice)
+			_, points := e.Rule.total(counted, i)
+			ballot = append(ballot, Choice{delays.Name(candidate), time.Duration(preferred[i]), points})
 		}
 	}
 	slices.SortFunc(ballot, func(a, b Choice) int {

@@ -55,11 +55,24 @@ type Standing struct {
 // Rank holds the election and returns the candidates, the winner first. They are ordered by priority,
 // then by the rule, then by cost, then by name.
 func (e Election) Rank(delays *delay.Matrix) ([]Standing, error) {
-	roll, err := e.enrol(delays, nobody)
+	count, err := e.count(delays, nobody)
 	if err != nil {
 		return nil, err
 	}
-	return e.rank(roll), nil
+	return e.rank(count), nil
+}
+
+// RankByEveryRule returns what [Election.Rank] would under each rule, for the price of one election.
+func (e Election) RankByEveryRule(delays *delay.Matrix) (map[Rule][]Standing, error) {
+	count, err := e.count(delays, nobody)
+	if err != nil {
+		return nil, err
+	}
+	rankings := make(map[Rule][]Standing)
+	for _, e.Rule = range Rules() {
+		rankings[e.Rule] = e.rank(count)
+	}
+	return rankings, nil
 }
 
 // Succession returns the order in which candidates take over from leader: the election held without its
@@ -70,13 +83,13 @@ func (e Election) Succession(delays *delay.Matrix, leader string) ([]Standing, e
 	if err != nil {
 		return nil, err
 	}
-	roll, err := e.enrol(delays, gone)
+	count, err := e.count(delays, gone)
 	if errors.Is(err, ErrNoCandidate) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return e.rank(roll), nil
+	return e.rank(count), nil
 }
 
 // RelativeError places a cost between the best, 0, and the worst, 100. It is 0 if they are equal.
@@ -84,19 +97,15 @@ func RelativeError(cost, best, worst time.Duration) float64 {
 	return 100 * (float64(cost-best) / float64(max(worst-best, 1)))
 }
 
-func (e Election) rank(roll *roll) []Standing {
-	standings := roll.measure()
-	var points []int64
-	if e.Rule.HasBallots() {
-		points = roll.count(e.Rule, e.Preference)
-	}
-	merit := make([]int64, roll.delays.Len())
+func (e Election) rank(count *count) []Standing {
+	standings := slices.Clone(count.standings)
+	merit := make([]int64, count.delays.Len())
 	for i := range standings {
 		s := &standings[i]
 		s.Priority = e.Priorities[s.Name]
 		switch e.Rule {
 		case Borda, Plurality, PluApp:
-			merit[s.Site], s.Score = points[i], float64(points[i])/float64(pointOf(e.Rule))
+			merit[s.Site], s.Score = e.Rule.total(count.tally, i)
 		case Random:
 			merit[s.Site] = draw(e.Seed, s.Name)
 		case Quorum:

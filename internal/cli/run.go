@@ -69,6 +69,11 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return err
 	}
 
+	if err := flags.http.listen(); err != nil {
+		return err
+	}
+	defer flags.http.close()
+
 	node, err := caucus.Start(ctx, config)
 	if err != nil {
 		return err
@@ -78,6 +83,7 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 			logger.Warn("did not leave cleanly", "cause", err)
 		}
 	}()
+	flags.http.serve(node, logger)
 	return lead(ctx, node)
 }
 

@@ -19,6 +19,7 @@ const killAllowance = time.Second
 type runFlags struct {
 	node    caucus.Config // the fields that a flag sets as they are
 	cluster clusterFlags
+	http    httpFlags
 
 	grace              time.Duration
 	health             string
@@ -41,6 +42,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.node.Clients, "clients", 0, "how many more voters to count at this node's site")
 	flags.BoolVar(&f.node.Witness, "witness", false, "vote, and never lead")
 	flags.BoolVar(&f.rebalance, "rebalance", false, "let a running command be moved for latency alone")
+	flags.StringVar(&f.http.address, "http", "", "serve /leader, /status, /events, /healthz, /metrics and a live page on `ADDR`; :8080 is loopback only")
 }
 
 // config checks the flags against each other and reads the secrets. It changes nothing.

@@ -1,0 +1,38 @@
+export const none = "–";
+
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+// figure writes milliseconds, with as many digits as mean something.
+export function figure(value) {
+  return value == null ? none : value.toFixed(value < 1 ? 2 : value < 10 ? 1 : 0);
+}
+
+export function millis(value) {
+  return value == null ? none : `${figure(value)} ms`;
+}
+
+export function span(ms) {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  const s = Math.floor(ms / 1000), min = Math.floor(s / 60), hours = Math.floor(min / 60);
+  if (s < 60) return `${s} s`;
+  if (min < 60) return `${min} min ${s % 60} s`;
+  if (hours < 24) return `${hours} h ${min % 60} min`;
+  return `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+export function moment(time) {
+  const date = new Date(time);
+  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString();
+}
+
+export function ordinal(n) {
+  const rule = new Intl.PluralRules("en", { type: "ordinal" }).select(n);
+  return n + { one: "st", two: "nd", few: "rd", other: "th" }[rule];
+}
+
+// standing is a member's part in a few words: its place in the succession if it has one.
+export function standing(status, node) {
+  const place = status.succession.indexOf(node.name);
+  if (node.role !== "candidate" || place < 0) return node.role;
+  return place === 0 ? "next in line" : `${ordinal(place + 1)} in line`;
+}

@@ -1,0 +1,98 @@
+import { controls } from "./controls.js";
+import { card, h } from "./dom.js";
+import { byName, figure, millis, standing } from "./format.js";
+
+// Above this many members, only one member's working links are drawn.
+const maxRoomy = 6;
+const maxFaultsListed = 4;
+
+export function network(status, picked, pick) {
+  const nodes = status.nodes.toSorted((a, b) => byName(a.name, b.name));
+  const crowded = nodes.length > maxRoomy;
+  const places = arrange(nodes, crowded);
+  const centre = places.has(picked) ? picked : status.leader ?? status.node;
+  const touches = (link, name) => link.from === name || link.to === name;
+  const links = status.links
+    .filter((link) => !crowded || touches(link, centre) || link.state === "relayed")
+    .map((link) => ({
+      ...link, a: places.get(link.from), b: places.get(link.to),
+      classes: [link.state, link.cut && "cut", touches(link, status.leader) && "led"],
+    }));
+  const roundTrip = (name) => links.find((link) => name !== centre && touches(link, centre) && touches(link, name))?.rtt_ms;
+  const note = crowded ? `Round trips from ${centre}, in ms. Choose a member to see its own.` : "Round trips, in ms.";
+  return card("network", "Network", controls?.hint ?? note,
+    h("div.map", { class: crowded && "crowded" },
+      h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, links.map(wire)),
+      crowded
+        ? nodes.map((node) => spoke(status, node, places.get(node.name), roundTrip(node.name), centre, pick))
+        : [nodes.map((node) => box(status, node, places.get(node.name))), links.map(tag)]),
+    h("p.legend", {}, [["led", "to the leader"], ["direct", "direct"], ["relayed", "relayed"], ["dead", "no path"]]
+      .map(([kind, text]) => h("span", { class: kind }, text))),
+    detours(status.links));
+}
+
+// arrange puts the members on a circle, in percent of the map. Boxes are spread to fill it.
+function arrange(nodes, crowded) {
+  const places = nodes.map((_, i) => {
+    const turn = i / nodes.length + (nodes.length === 2 ? 0.75 : 0);
+    return { turn, x: 50 + 50 * Math.sin(2 * Math.PI * turn), y: 50 - 50 * Math.cos(2 * Math.PI * turn) };
+  });
+  for (const axis of crowded ? [] : ["x", "y"]) {
+    const values = places.map((place) => place[axis]);
+    const least = Math.min(...values), range = Math.max(...values) - least;
+    for (const place of places) place[axis] = range < 1 ? 50 : 100 * (place[axis] - least) / range;
+  }
+  return new Map(nodes.map((node, i) => [node.name, places[i]]));
+}
+
+const at = ({ x, y }) => ({ "--x": `${x}%`, "--y": `${y}%` });
+
+function wire(link) {
+  const ends = { x1: link.a.x, y1: link.a.y, x2: link.b.x, y2: link.b.y };
+  return h("g", { class: link.classes },
+    h("line", ends),
+    controls && h("line.handle", { ...ends, onclick: () => controls.toggleLink(link) }));
+}
+
+function tag(link) {
+  // Links between opposite members all cross in the middle, so their tags stand aside.
+  const opposite = Math.abs(Math.abs(link.a.turn - link.b.turn) - 0.5) < 1e-9;
+  const share = opposite ? 0.36 : 0.5;
+  const place = { x: link.a.x + share * (link.b.x - link.a.x), y: link.a.y + share * (link.b.y - link.a.y) };
+  const title = controls ? `${link.cut ? "Heal" : "Cut"} ${describe(link)}` : describe(link);
+  return h(controls ? "button.tag" : "span.tag", {
+    ...at(place), class: link.classes, title, "aria-label": title, role: controls ? null : "img",
+    "data-link": `${link.from} ${link.to}`, onclick: controls && (() => controls.toggleLink(link)),
+  }, link.cut && "✕ ", link.cut && link.state !== "relayed" ? "cut" : figure(link.rtt_ms));
+}
+
+function describe(link) {
+  const how = { direct: millis(link.rtt_ms), relayed: `${millis(link.rtt_ms)} via ${link.via?.join(", ")}`, dead: "no path" };
+  return `${link.from} ↔ ${link.to}: ${how[link.state]}`;
+}
+
+function box(status, node, place) {
+  const part = node.killed ? "killed" : standing(status, node);
+  const title = controls ? `${node.killed ? "Revive" : "Kill"} ${node.name}, ${part}` : node.name;
+  return h(controls ? "button.node" : "div.node", {
+    ...at(place), class: node.killed ? "unreachable" : node.role, title, "aria-label": controls && title,
+    "data-node": node.name, onclick: controls && (() => controls.toggleNode(node)),
+  }, h("b", {}, node.name), h("small", {}, part));
+}
+
+function spoke(status, node, place, roundTrip, centre, pick) {
+  const left = place.turn > 0.5;
+  return h("button.spoke", {
+    ...at(place), "--turn": `${place.turn - 0.25}turn`, class: [node.role, left && "left"],
+    title: `${node.name}, ${standing(status, node)}`, "aria-pressed": String(node.name === centre),
+    onclick: () => pick(node.name === centre ? null : node.name),
+  }, h("span", {}, h("b", {}, node.name), h("small", {}, roundTrip == null ? "" : figure(roundTrip))));
+}
+
+function detours(links) {
+  const relayed = links.filter((link) => link.state === "relayed");
+  const more = relayed.length - maxFaultsListed;
+  return h("ul.detours", {},
+    relayed.slice(0, maxFaultsListed).map((link) => h("li", {}, describe(link))),
+    more > 0 && h("li", {}, `and ${more} more`));
+}

@@ -15,7 +15,6 @@ func only(i int) nodeSet { return 1 << uint(i) }
 
 func (s nodeSet) has(i int) bool { return s&only(i) != 0 }
 func (s nodeSet) first() int     { return bits.TrailingZeros64(uint64(s)) }
-func (s nodeSet) size() int      { return bits.OnesCount64(uint64(s)) }
 
 func (s nodeSet) all() iter.Seq[int] {
 	return func(yield func(int) bool) {

@@ -17,6 +17,37 @@ type View struct {
 	Notes [][]byte
 	// Reachable tells which nodes are joined to Self by working links.
 	Reachable []bool
+
+	firstHops [MaxNodes]uint8 // from Self towards each node; the node itself if there is no path
+}
+
+func newView(nodes []*node, self int) *View {
+	n := len(nodes)
+	v := &View{
+		Names: make([]string, n), Self: self, RTT: make([][]time.Duration, n),
+		Notes: make([][]byte, n), Reachable: make([]bool, n),
+	}
+	cells := make([]time.Duration, n*n)
+	for i, author := range nodes {
+		v.Names[i], v.Notes[i], v.RTT[i] = author.name, author.row.note, cells[i*n:(i+1)*n:(i+1)*n]
+		for j, rtt := range author.row.rtt {
+			if nodes[j].row.rtt[i] > 0 { // either end's word is enough to call a link dead
+				v.RTT[i][j] = rtt
+			}
+		}
+	}
+	paths := v.pathsFrom(self)
+	for i := range nodes {
+		hop := i
+		if v.Reachable[i] = paths.reached.has(i); !v.Reachable[i] {
+			clear(v.RTT[i]) // nobody is left to say that these links have died
+		}
+		for v.Reachable[i] && hop != self && int(paths.previous[hop]) != self {
+			hop = int(paths.previous[hop])
+		}
+		v.firstHops[i] = uint8(hop)
+	}
+	return v
 }
 
 // Path returns the nodes on the shortest working path, both ends included, and its round trip.
@@ -67,4 +98,15 @@ func (v *View) pathsFrom(from int) (paths pathTree) {
 		}
 	}
 	return paths
+}
+
+// nextAfter returns the nodes that come straight after via on the shortest paths from a node.
+func (v *View) nextAfter(from, via int) (next nodeSet) {
+	paths := v.pathsFrom(from)
+	for i := range (paths.reached &^ only(from)).all() {
+		if int(paths.previous[i]) == via {
+			next |= only(i)
+		}
+	}
+	return next
 }

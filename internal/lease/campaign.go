@@ -19,6 +19,8 @@ const (
 	turnSlack = 60 * time.Millisecond
 	// Attempts lengthen up to this many times, so that slow disks and long detours still elect.
 	maxBackoff = 4
+	// longDetour is a round trip through several relays on other continents.
+	longDetour = 1500 * time.Millisecond
 	// A member that sees no majority tries only this often, in case its view is wrong.
 	hopelessInterval = 2 * time.Second
 )
@@ -35,6 +37,7 @@ type campaign struct {
 	resendAt clock.Time
 	early    []*pb.Message // pre-votes that came while the leader might still be in office
 
+	ifSplit clock.Time        // when to try again if a vote is refused
 	term    uint64            // while this member is a real candidate
 	answers map[uint64]answer // the leases that came with its votes
 }
@@ -101,7 +104,7 @@ func (m *Machine) turn() clock.Time {
 		return f.heard.Add(wait)
 	}
 	rtt, p := m.quorumRTT(), f.renewal.pace
-	return f.heard.Add(wait + max(p.Length-2*rtt-electionSlack, p.Patience-rtt, p.suspectAfter()+p.Interval))
+	return f.heard.Add(wait + max(p.Length-2*rtt-electionSlack, p.Patience-rtt, p.suspectAfter()))
 }
 
 func (m *Machine) turnLength() time.Duration { return m.quorumRTT() + turnSlack }
@@ -157,6 +160,11 @@ func (m *Machine) beginCandidacy(term uint64) {
 	c.term, c.answers, c.requests = term, map[uint64]answer{}, nil
 	m.journal.allow(m.firstLength()) // so that the ceiling goes to disk with the term
 	m.allowTime()
+	// Votes may be on a detour that link state does not know of yet, and to start again would waste
+	// them. So the candidacy stands for long, unless a refusal shows that the vote is split.
+	c.ifSplit = c.notBefore
+	c.endsAt = max(c.endsAt, m.now.Add(longDetour))
+	c.notBefore = max(c.notBefore, c.endsAt)
 }
 
 // concede frees the voters from the lease that they promised to a candidacy which has failed.
@@ -167,8 +175,11 @@ func (m *Machine) concede() {
 	m.broadcast(&release{Term: lost}, route.Flood)
 }
 
+// firstLength is the lease that a candidate asks for. It must last through the vote and one more
+// round, on paths that may just have grown longer.
 func (m *Machine) firstLength() time.Duration {
-	return paceFor(m.config.Lease, m.quorumRTT(), m.strain.value(m.now)).Length
+	const allowance = 6
+	return paceFor(m.config.Lease, allowance*m.quorumRTT(), m.strain.value(m.now)).Length
 }
 
 func (m *Machine) requestVote(request *pb.Message) {
@@ -208,6 +219,8 @@ func (m *Machine) countVote(from sender, vote *raftMessage) {
 			m.horizons.learn(m.now, told)
 		}
 		c.answers[from.id] = answer{Term: c.term, Round: vote.Round, Granted: vote.Length}
+	case final && msg.GetTerm() == c.term:
+		c.notBefore = min(c.notBefore, c.ifSplit)
 	}
 	m.step(msg)
 }
@@ -240,20 +253,20 @@ func (m *Machine) castVote(msg *pb.Message) {
 		// Only once, or a candidate that cannot hear its votes would hold everyone back for ever.
 		if !slices.Contains(m.campaign.yieldedTo, c.Holder) {
 			m.campaign.yieldedTo = append(m.campaign.yieldedTo, c.Holder)
-			m.yield()
+			m.yield(0)
 		}
 	default:
 		vote.Horizons = m.horizons.tell(m.now, c)
 		if m.ballot.claim == c && c.Term == m.journal.term() {
 			vote.Round, vote.Length = m.ballot.round, m.promise(c, m.ballot.round, m.ballot.length)
 		}
-		m.yield()
+		m.yield(vote.Length)
 	}
 	m.sendRaft(vote, route.Flood)
 }
 
 // yield leaves a candidate that this member backs the time to win.
-func (m *Machine) yield() {
-	until := max(m.now, m.patientUntil()).Add(2*m.turnLength() + time.Duration(m.random.Int64N(int64(m.turnLength()))))
+func (m *Machine) yield(atLeast time.Duration) {
+	until := max(m.now, m.patientUntil()).Add(max(atLeast, 2*m.turnLength()) + time.Duration(m.random.Int64N(int64(m.turnLength()))))
 	m.campaign.notBefore = max(m.campaign.notBefore, until)
 }

@@ -20,11 +20,11 @@ const (
 // listed peer has just said that it is empty, so that no partition or wiped minority can start a
 // second cluster.
 type founding struct {
-	nonce        uint64
-	expires      clock.Time
-	askAt        clock.Time
-	blanks       map[string]uint64 // each empty directory's ID
-	welcomeAfter clock.Time
+	nonce     uint64
+	expires   clock.Time
+	askAt     clock.Time
+	blanks    map[string]uint64 // each empty directory's ID
+	welcomeAt clock.Time
 }
 
 func (m *Machine) listed() []string {
@@ -96,13 +96,22 @@ func (m *Machine) latestRoster() *roster {
 	return &m.roster
 }
 
-// welcomePeers sends the roster to those who lack it. Where there is a leader, that is its job.
+// welcomePeers sends the roster to those who lack it. Where there is a leader, the others leave
+// that to it at first, but the newcomer may not list the leader among its peers.
 func (m *Machine) welcomePeers() {
-	// A founder that told others before its own disk could crash and found a second cluster.
-	if m.journal.durable == 0 || !m.peers.lagging || m.following.live(m.now) || !m.due(m.founding.welcomeAfter) {
+	f := &m.founding
+	if !m.peers.lagging {
+		f.welcomeAt = m.now
+		if m.following.live(m.now) {
+			f.welcomeAt = m.now.Add(time.Second)
+		}
 		return
 	}
-	m.founding.welcomeAfter = m.schedule(2 * askEvery)
+	// A founder that told others before its own disk could crash and found a second cluster.
+	if m.journal.durable == 0 || !m.due(f.welcomeAt) {
+		return
+	}
+	f.welcomeAt = m.schedule(2 * askEvery)
 	for _, name := range m.peers.view.Names {
 		if note, heard := m.peers.note(name); heard && m.lacksRoster(note) {
 			m.send(sender{name, note.ID}, &welcome{m.checkpoint()}, route.Shortest)

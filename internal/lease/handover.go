@@ -72,8 +72,12 @@ func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
 func (m *Machine) chooseHeir() uint64 {
 	r := m.reign
 	if m.now >= r.lateAt() {
-		// Out of touch, this member cannot tell who is up. It must not name itself: if it can be
-		// heard but cannot hear, the others would vote for it in vain.
+		// Its renewals fail, so this member cannot tell who is best. If it still hears a majority, paths
+		// have only grown longer, and it is the quickest heir. If it is deaf, votes for it would be wasted.
+		lastHeard := m.byMajority(func(s *standing) clock.Time { return max(s.heard, s.repeated) })
+		if m.now.Sub(lastHeard) < r.pace.suspectAfter() && m.mayCampaign() && m.seat.Profile().Eligible() {
+			return m.config.ID
+		}
 		return m.firstInLine()
 	}
 	line := append([]string{r.moveTo}, place.Names(m.answeringSurvey().Order())...)

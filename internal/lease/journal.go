@@ -62,6 +62,8 @@ func (j *journal) term() uint64 { return j.hard.GetTerm() }
 
 func (j *journal) lastIndex() uint64 { return must(j.log.LastIndex()) }
 
+func (j *journal) allApplied() bool { return j.applied == j.lastIndex() }
+
 // record takes in a MsgStorageAppend.
 func (j *journal) record(msg *pb.Message) {
 	if snapshot := msg.GetSnapshot(); snapshot != nil {

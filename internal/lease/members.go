@@ -13,7 +13,7 @@ import (
 // earlier roster. Majorities of rosters two changes apart need not share a member, so the next
 // winner might not hear of such a lease.
 func (m *Machine) mayPropose() bool {
-	return m.journal.applied == m.journal.lastIndex() && m.waitedOut() && m.now >= m.reign.settledAt
+	return m.journal.allApplied() && m.waitedOut() && m.now >= m.reign.settledAt
 }
 
 // tendRoster makes the next change that needs no operator.
@@ -59,7 +59,7 @@ func (m *Machine) Do(now clock.Time, command tenure.Command) (done bool, err err
 		return false, tenure.ErrNotLeader
 	}
 	// A new leader may not have applied the last change, or heard from every member.
-	if m.journal.applied != m.journal.lastIndex() || m.now.Sub(m.reign.since) < m.reign.pace.Length && !m.allAnswering() {
+	if !m.journal.allApplied() || m.now.Sub(m.reign.since) < m.reign.pace.Length && !m.allAnswering() {
 		return false, nil
 	}
 	switch command.Op {

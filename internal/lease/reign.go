@@ -43,7 +43,8 @@ type reign struct {
 // standing is what one member has answered in a reign.
 type standing struct {
 	round, until clock.Time
-	heard        clock.Time
+	heard        clock.Time // when it last answered a new round
+	repeated     clock.Time // when it last repeated an answer
 	applied      uint64
 }
 
@@ -172,7 +173,9 @@ func (r *reign) record(now clock.Time, id uint64, a *answer) {
 	}
 	s.round, s.until = max(s.round, a.Round), max(s.until, a.Round.Add(tenure.Usable(a.Granted)))
 	s.applied = max(s.applied, a.Applied)
-	if !a.Repeat {
+	if a.Repeat {
+		s.repeated = now
+	} else {
 		s.heard = now
 	}
 }

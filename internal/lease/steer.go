@@ -103,7 +103,8 @@ func (m *Machine) takeOrPass() {
 		if i == own || own >= 0 && !r.cold && !rival.Outranks(r.order[own]) {
 			break
 		}
-		if m.couldWin(m.roster.named(rival.Name)) {
+		// Until the log is applied, it may hold a pin that says otherwise.
+		if (own < 0 || m.journal.allApplied()) && m.couldWin(m.roster.named(rival.Name)) {
 			r.moveTo = rival.Name
 			m.abdicate(r.term, r.cause)
 			return
@@ -127,7 +128,7 @@ func (m *Machine) considerMove() {
 	if move.Reason == place.Stay || m.now >= r.lateAt() {
 		return
 	}
-	if !m.couldWin(m.roster.named(move.To)) {
+	if !m.journal.allApplied() || !m.couldWin(m.roster.named(move.To)) {
 		r.reviewAt = m.now.Add(minInterval)
 		return
 	}

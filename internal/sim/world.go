@@ -1,0 +1,153 @@
+// Package sim runs whole clusters of the real lease, placement and routing code on simulated
+// clocks, links and disks. Everything follows from one seed, so any failure can be replayed.
+package sim
+
+import (
+	"container/heap"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/caucus/caucus/internal/lease"
+)
+
+// World is a cluster and all around it. Its time is true time, which no member can read.
+type World struct {
+	Now    time.Duration
+	Hosts  []*Host
+	Listed []string // the list of peers that a host gets when it starts
+	Terms  []*Term
+
+	Lease, Grace time.Duration
+	Trace        io.Writer // gets a line for each event of note; may be nil
+
+	Network
+
+	random  *rand.Rand
+	events  eventQueue
+	spare   []*event
+	counter uint64
+	failure error
+}
+
+// NewWorld returns hosts with the given names, none started, joined by links with no delay.
+func NewWorld(seed uint64, names ...string) *World {
+	w := &World{
+		Listed: slices.Clone(names), Lease: lease.DefaultLength, Grace: 10 * time.Second,
+		random: rand.New(rand.NewPCG(seed, 0)),
+	}
+	for _, name := range names {
+		w.AddHost(name)
+	}
+	return w
+}
+
+// Host returns the host with that name, or nil.
+func (w *World) Host(name string) *Host {
+	for _, host := range w.Hosts {
+		if host.Name == name {
+			return host
+		}
+	}
+	return nil
+}
+
+// After runs action once delay has passed.
+func (w *World) After(delay time.Duration, action func()) { w.post(delay).action = action }
+
+// Run lets time pass, and returns the first broken promise.
+func (w *World) Run(span time.Duration) error {
+	_, err := w.RunUntil(span, func() bool { return false })
+	return err
+}
+
+// RunUntil lets time pass until done reports true, which it is asked after every step.
+func (w *World) RunUntil(limit time.Duration, done func() bool) (bool, error) {
+	end := w.Now + limit
+	for w.failure == nil && !done() {
+		if len(w.events) == 0 || w.events[0].at > end {
+			w.Now = end
+			return false, nil
+		}
+		next := heap.Pop(&w.events).(*event)
+		w.Now = next.at
+		next.happen()
+		*next = event{packet: next.packet[:0]}
+		w.spare = append(w.spare, next)
+	}
+	return w.failure == nil, w.failure
+}
+
+func (w *World) fail(format string, args ...any) {
+	if w.failure == nil {
+		w.failure = fmt.Errorf("at %v: %s", w.Now, fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *World) tracef(format string, args ...any) {
+	if w.Trace != nil {
+		fmt.Fprintf(w.Trace, "%10.4f  %s\n", w.Now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+// upTo draws a duration from zero to limit.
+func (w *World) upTo(limit time.Duration) time.Duration {
+	return time.Duration(w.random.Int64N(int64(limit) + 1))
+}
+
+func (w *World) chance(probability float64) bool {
+	return probability > 0 && w.random.Float64() < probability
+}
+
+// event is an action, a packet's arrival, or else a process's timer.
+type event struct {
+	at    time.Duration
+	order uint64
+
+	action   func()
+	from, to *Host
+	packet   []byte
+	timer    *process
+}
+
+func (e *event) happen() {
+	switch {
+	case e.action != nil:
+		e.action()
+	case e.to != nil:
+		e.to.arrive(e.from, e.packet)
+	default:
+		e.timer.ring(e.at)
+	}
+}
+
+func (w *World) post(delay time.Duration) *event {
+	var e *event
+	if last := len(w.spare) - 1; last >= 0 {
+		e, w.spare = w.spare[last], w.spare[:last]
+	} else {
+		e = new(event)
+	}
+	w.counter++
+	e.at, e.order = w.Now+delay, w.counter
+	heap.Push(&w.events, e)
+	return e
+}
+
+type eventQueue []*event
+
+func (q eventQueue) Len() int      { return len(q) }
+func (q eventQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *eventQueue) Push(e any)   { *q = append(*q, e.(*event)) }
+
+func (q eventQueue) Less(i, j int) bool {
+	return q[i].at < q[j].at || q[i].at == q[j].at && q[i].order < q[j].order
+}
+
+func (q *eventQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}

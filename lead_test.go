@@ -1,0 +1,239 @@
+package caucus_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus"
+)
+
+var (
+	one   = []string{"a"}
+	three = []string{"a", "b", "c"}
+)
+
+const (
+	firstLeader = 3 * time.Second
+	failover    = 520 * time.Millisecond
+)
+
+func favour(name string) func(*caucus.Config) {
+	return func(config *caucus.Config) {
+		if config.Name == name {
+			config.Priority = 1
+		}
+	}
+}
+
+func TestLostTermEndsBeforeTheNextAndTheNodeStandsAgain(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(favour("a"))
+		calls := b.lead(t.Context(), time.Second, three...)
+		first := within(t, firstLeader, calls)
+		time.Sleep(time.Second)
+		b.isolate("a", true)
+		within(t, failover, first.ctx.Done())
+		if cause := context.Cause(first.ctx); !first.term.Valid() || !errors.Is(cause, caucus.ErrTermEnded) {
+			t.Errorf("when told to stop: valid %v, cause %v", first.term.Valid(), cause)
+		}
+		second := within(t, failover, calls)
+		if first.term.Valid() || second.term.Token() <= first.term.Token() {
+			t.Errorf("token %d, valid %v; then token %d", first.term.Token(), first.term.Valid(), second.term.Token())
+		}
+		b.isolate("a", false)
+		if third := within(t, 15*time.Second, calls); third.name != "a" || b.nodes["a"].Leader().Cause != caucus.CausePriority {
+			t.Errorf("%s leads: %+v", third.name, b.nodes["a"].Leader())
+		}
+	})
+}
+
+func TestLeadReturnsWhatTheWorkReturns(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		node := b.start("a", nil)
+		var last *caucus.Term
+		for _, want := range []error{nil, errors.New("broken"), context.Canceled} {
+			got := node.Lead(t.Context(), func(_ context.Context, term *caucus.Term) error {
+				if last != nil && term.Token() <= last.Token() {
+					t.Errorf("token %d after %d", term.Token(), last.Token())
+				}
+				last = term
+				return want
+			})
+			if !errors.Is(got, want) || last.Valid() {
+				t.Errorf("got %v, want %v; the term is valid: %v", got, want, last.Valid())
+			}
+		}
+	})
+}
+
+func TestErrorWhileStoppingEndsLead(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		broken := errors.New("could not flush")
+		if err := b.nodes["a"].Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
+			b.isolate("a", true)
+			<-ctx.Done()
+			return broken
+		}); !errors.Is(err, broken) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestValidIsRightAfterASuspend(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		calls := 0
+		err := b.start("a", nil).Lead(t.Context(), func(_ context.Context, term *caucus.Term) error {
+			if calls++; calls == 1 {
+				b.slept.Add(int64(time.Minute))
+				if term.Valid() {
+					t.Error("the term outlived a suspend")
+				}
+			}
+			return nil
+		})
+		if err != nil || calls != 2 {
+			t.Errorf("got %v after %d calls, want the node to stand again once", err, calls)
+		}
+	})
+}
+
+func TestSuccessorStartsOnlyAfterTheWorkHasReturned(t *testing.T) {
+	for name, test := range map[string]struct{ linger, atLeast, atMost time.Duration }{
+		"slow":    {2 * time.Second, 2 * time.Second, 2020 * time.Millisecond},
+		"endless": {time.Minute, 10 * time.Second, 10*time.Second + failover},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, three, func(t *testing.T, b *bubble) {
+				b.startAll(nil)
+				ctx, cancel := context.WithCancel(t.Context())
+				first := within(t, firstLeader, b.lead(ctx, test.linger, "a"))
+				calls := b.lead(t.Context(), 0, "b")
+				time.Sleep(time.Second)
+				cancel()
+				time.Sleep(test.atLeast - time.Millisecond)
+				if !first.term.Valid() || len(calls) > 0 {
+					t.Error("the lease was not kept while the work stopped")
+				}
+				if within(t, test.atMost-test.atLeast, calls); first.term.Valid() {
+					t.Error("both terms are valid")
+				}
+			})
+		})
+	}
+}
+
+func TestReleaseWaitsOutAReservation(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		ctx, cancel := context.WithCancel(t.Context())
+		first := within(t, firstLeader, b.lead(ctx, 0, "a"))
+		calls := b.lead(t.Context(), 0, "b")
+		time.Sleep(time.Second)
+		reserved := b.nodes["a"].Term().Reserve()
+		until := time.Now().Add(reserved)
+		cancel()
+		second := within(t, time.Second, calls)
+		if reserved < 300*time.Millisecond || second.began.Before(until) || first.term.Reserve() != 0 {
+			t.Errorf("reserved %v, and the next term began %v before its end", reserved, until.Sub(second.began))
+		}
+	})
+}
+
+func TestCloseEndsLeadAndHandsOver(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		node, results, leading := b.nodes["a"], make(chan error), make(chan bool)
+		work := func(ctx context.Context, _ *caucus.Term) error { leading <- true; <-ctx.Done(); return nil }
+		go func() { results <- node.Lead(context.Background(), work) }()
+		within(t, firstLeader, leading)
+		if err := node.Lead(t.Context(), work); err == nil || !strings.Contains(err.Error(), "another call") {
+			t.Errorf("a second Lead gave %v", err)
+		}
+		calls := b.lead(t.Context(), 0, "b")
+		time.Sleep(time.Second)
+		b.isolate("c", true) // so that the election needs the leaving node's vote
+		closing := time.Now()
+		if err := node.Close(); err != nil {
+			t.Error(err)
+		}
+		if took := within(t, time.Second, calls).began.Sub(closing); took > 20*time.Millisecond {
+			t.Errorf("the handover took %v", took)
+		}
+		if err := errors.Join(<-results, node.Lead(t.Context(), work)); err.Error() != "the node is closed\nthe node is closed" {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {
+	for name, check := range map[string]func(context.Context) error{
+		"fails": func(context.Context) error { return errors.New("sick") },
+		"hangs": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, three, func(t *testing.T, b *bubble) {
+				var sick atomic.Bool
+				b.startAll(func(config *caucus.Config) {
+					if config.Name == "a" {
+						config.Priority = 1
+						config.Health = func(ctx context.Context) error {
+							if sick.Load() {
+								return check(ctx)
+							}
+							return nil
+						}
+					}
+				})
+				calls := b.lead(t.Context(), 0, three...)
+				first := within(t, firstLeader, calls)
+				sick.Store(true)
+				time.Sleep(2 * time.Second)
+				if first.name != "a" || first.ctx.Err() != nil {
+					t.Fatalf("%s led, and after two failures: %v", first.name, first.ctx.Err())
+				}
+				second := b.nodes[within(t, 2*time.Second+failover, calls).name]
+				if second.Name() == "a" || second.Leader().Cause != caucus.CauseHealth {
+					t.Errorf("got %+v", second.Leader())
+				}
+				sick.Store(false)
+				if third := within(t, 15*time.Second, calls); third.name != "a" {
+					t.Errorf("%s leads", third.name)
+				}
+			})
+		})
+	}
+}
+
+func TestValidAllocatesNothing(t *testing.T) {
+	whileLeading(t, func(term *caucus.Term) {
+		if allocations := testing.AllocsPerRun(100, func() { term.Valid() }); allocations != 0 {
+			t.Errorf("%v allocations", allocations)
+		}
+	})
+}
+
+func BenchmarkValid(b *testing.B) {
+	whileLeading(b, func(term *caucus.Term) {
+		b.ReportAllocs()
+		for b.Loop() {
+			term.Valid()
+		}
+	})
+}
+
+func whileLeading(tb testing.TB, work func(*caucus.Term)) {
+	tb.Helper()
+	node, err := caucus.Start(tb.Context(), caucus.Config{Solo: true, Lease: time.Minute})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	err = node.Lead(tb.Context(), func(_ context.Context, term *caucus.Term) error { work(term); return nil })
+	if err := errors.Join(err, node.Close()); err != nil {
+		tb.Error(err)
+	}
+}

@@ -11,6 +11,8 @@ const shortBallot = 40
 
 // ranker finds each delay's place on a ballot.
 type ranker struct {
+	// nearer says how many delays are less than each. Equal delays have as many nearer ones, so that number
+	// also indexes tied, which says how many share the place.
 	nearer, tied []int32
 	// The rest serves long ballots only.
 	entries, spare []entry
@@ -33,35 +35,49 @@ func newRanker(size int) ranker {
 	return r
 }
 
-// rank returns how many delays are less than each, and the sum of all. Equal delays have as many nearer
-// ones, so that number also indexes tied, which says how many share the place.
-func (r *ranker) rank(delays []int64) (nearer, tied []int32, sum int64) {
+// rank fills nearer and tied. No delay may be negative.
+func (r *ranker) rank(delays []int64) {
+	nearer, tied := r.nearer[:len(delays)], r.tied
+	clear(tied)
 	if len(delays) > shortBallot {
 		r.sort(delays)
-	} else {
-		for i, last := 0, len(delays)-1; i <= last; i += 3 {
-			j, k := min(i+1, last), min(i+2, last)
-			r.nearer[i], r.nearer[j], r.nearer[k] = countBelow(delays, delays[i], delays[j], delays[k])
+		for _, ahead := range nearer {
+			tied[ahead]++
 		}
+		return
 	}
-	nearer, tied = r.nearer[:len(delays)], r.tied
-	clear(tied)
-	for i, delay := range delays {
-		tied[nearer[i]]++
-		sum += delay
+	i := 0
+	for ; i+2 < len(delays); i += 3 {
+		x, y, z := countBelow(delays, delays[i], delays[i+1], delays[i+2])
+		nearer[i], nearer[i+1], nearer[i+2] = int32(x), int32(y), int32(z)
+		tied[x]++
+		tied[y]++
+		tied[z]++
 	}
-	return nearer, tied, sum
+	if i < len(delays) {
+		last := len(delays) - 1
+		x, y, _ := countBelow(delays, delays[i], delays[last], 0)
+		nearer[i], nearer[last] = int32(x), int32(y)
+		tied[x]++
+		tied[y] += int32(last - i)
+	}
 }
 
-// countBelow counts the delays below each of three.
-func countBelow(delays []int64, a, b, c int64) (belowA, belowB, belowC int32) {
-	var x, y, z int64
+// countBelow counts the delays below each of three. Inlined, it would spill its counts from the registers.
+//
+//go:noinline
+func countBelow(delays []int64, a, b, c int64) (belowA, belowB, belowC uint64) {
 	for _, delay := range delays {
-		x -= (delay - a) >> 63
-		y -= (delay - b) >> 63
-		z -= (delay - c) >> 63
+		belowA, belowB, belowC = countIfLess(belowA, delay, a), countIfLess(belowB, delay, b), countIfLess(belowC, delay, c)
 	}
-	return int32(x), int32(y), int32(z)
+	return belowA, belowB, belowC
+}
+
+// countIfLess compiles to a subtraction and an addition of its borrow.
+func countIfLess(count uint64, a, b int64) uint64 {
+	_, less := bits.Sub64(uint64(a), uint64(b), 0)
+	count, _ = bits.Add64(count, 0, less)
+	return count
 }
 
 // sort fills nearer by a radix sort on the two leading digits, which tell nearly all delays apart.

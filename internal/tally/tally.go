@@ -16,11 +16,13 @@ const (
 // Tally adds up ballots under every rule at once. It allocates nothing after [New].
 type Tally struct {
 	totals []total
-	ranker ranker
+	// mostBorda is what a candidate that lost nothing would have.
+	mostBorda int64
+	ranker    ranker
 }
 
 type total struct {
-	borda, shares, approvals int64
+	bordaLost, shares, approvals int64
 	// crumbs is what shares lose to rounding when the number of tied favourites does not divide a point.
 	// It is rounded up, in finer units, so that 29 twenty-ninths make exactly one.
 	crumbs int64
@@ -32,60 +34,70 @@ func New(candidates int) *Tally {
 }
 
 // Reset empties the tally.
-func (t *Tally) Reset() { clear(t.totals) }
+func (t *Tally) Reset() {
+	clear(t.totals)
+	t.mostBorda = 0
+}
 
 // Cast adds the ballots of so many voters who have the same delay to each candidate. The candidate at
 // self is left off the ballot, and must be at no delay.
 func (t *Tally) Cast(delays []int64, self int, voters int64) {
-	totals := t.totals[:len(delays)]
-	listed, top := int64(len(delays)), int32(0)
-	var own total
+	var sum, ceiling int64
+	for _, delay := range delays {
+		sum += delay
+		ceiling |= delay
+	}
+	listed := int64(len(delays))
 	if self != Outsider {
-		// The voter is ranked like the others, alone at the top, and then loses what that earned it.
-		// This keeps a test for it out of every loop.
 		if listed--; listed == 0 {
 			return
 		}
-		own, delays[self], top = totals[self], -1, 1
+		// The voter is ranked with the others, alone at the bottom, and let off the point that this costs
+		// it. That keeps a test for it out of every loop.
+		delays[self] = ceiling + 1
+		t.totals[self].bordaLost -= BordaPoint * voters
 	}
-	nearer, tied, sum := t.ranker.rank(delays)
-	favourites := int64(tied[top])
-	score(totals, delays, nearer, tied, scale{voters, voters * (SharePoint / favourites), (sum + int64(top)) / listed, top})
-	if rest := SharePoint % favourites; rest != 0 {
-		for i := range totals {
-			if nearer[i] == top {
-				totals[i].crumbs += voters * (rest<<crumbBits/favourites + 1)
-			}
-		}
+	t.ranker.rank(delays)
+	favourites := int64(t.ranker.tied[0])
+	share := SharePoint / favourites
+	t.mostBorda += voters * (2*listed - 1)
+	t.score(delays, voters, voters*share, sum/listed+1)
+	if rest := SharePoint - share*favourites; rest != 0 {
+		t.addCrumbs(voters * (rest<<crumbBits/favourites + 1))
 	}
 	if self != Outsider {
-		totals[self], delays[self] = own, 0
+		delays[self] = 0
 	}
 }
 
-// scale is what one ballot is worth.
-type scale struct {
-	voters, share, meanDelay int64
-	// top is how many candidates are nearer than a favourite.
-	top int32
+// score uses signs as masks, since a branch on a delay would go either way at random.
+// Inlined, it would run out of registers.
+//
+//go:noinline
+func (t *Tally) score(delays []int64, voters, share, aboveMean int64) {
+	totals, nearer, tied := t.totals[:len(delays)], t.ranker.nearer[:len(delays)], t.ranker.tied
+	for i, delay := range delays {
+		total, ahead := &totals[i], int64(nearer[i])
+		total.approvals += (delay - aboveMean) >> 63 & voters
+		total.shares += (ahead - 1) >> 63 & share
+		total.bordaLost += (2*ahead + int64(tied[ahead])) * voters
+	}
 }
 
-func score(totals []total, delays []int64, nearer, tied []int32, s scale) {
-	delays, nearer = delays[:len(totals)], nearer[:len(totals)]
-	most := int32(2*len(totals) - 1)
-	for i := range totals {
-		total, ahead := &totals[i], nearer[i]
-		total.borda += s.voters * int64(most-2*ahead-tied[ahead])
-		total.shares += s.share & (int64(ahead-s.top-1) >> 63)
-		total.approvals += s.voters &^ ((s.meanDelay - delays[i]) >> 63)
+func (t *Tally) addCrumbs(crumbs int64) {
+	for i, ahead := range t.ranker.nearer {
+		if ahead == 0 {
+			t.totals[i].crumbs += crumbs
+		}
 	}
 }
 
 // Add adds another tally's ballots.
 func (t *Tally) Add(other *Tally) {
+	t.mostBorda += other.mostBorda
 	for i, more := range other.totals {
 		total := &t.totals[i]
-		total.borda += more.borda
+		total.bordaLost += more.bordaLost
 		total.shares += more.shares
 		total.approvals += more.approvals
 		total.crumbs += more.crumbs
@@ -93,7 +105,7 @@ func (t *Tally) Add(other *Tally) {
 }
 
 // Borda returns a candidate's total, in units of [BordaPoint].
-func (t *Tally) Borda(candidate int) int64 { return t.totals[candidate].borda }
+func (t *Tally) Borda(candidate int) int64 { return t.mostBorda - t.totals[candidate].bordaLost }
 
 // Plurality returns a candidate's total, in units of [SharePoint].
 func (t *Tally) Plurality(candidate int) int64 {

@@ -3,14 +3,15 @@ package caucus
 import (
 	"context"
 
+	"github.com/caucus/caucus/internal/hosted"
 	"github.com/caucus/caucus/internal/tenure"
 )
 
-// Engine keeps the lease on a server.
-type Engine interface {
-	Open(context.Context, tenure.Setup) (tenure.Keeper, error)
-}
+// Engine keeps the lease on a server that is already running. Get one from
+// [github.com/caucus/caucus/etcd.New] or [github.com/caucus/caucus/kube.New].
+// Several nodes may share one. With an engine, [Start] fails if the server cannot be used.
+type Engine interface{ hosted.Engine }
 
 func openEngine(ctx context.Context, engine Engine, setup tenure.Setup) (tenure.Keeper, error) {
-	return engine.Open(ctx, setup)
+	return hosted.Open(ctx, engine, setup)
 }

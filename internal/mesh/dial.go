@@ -1,0 +1,113 @@
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/quic-go/quic-go"
+)
+
+const (
+	// A dial gives up early and starts afresh, before QUIC's back-off leaves long gaps.
+	dialSilence = 1500 * time.Millisecond
+	connSilence = 5 * time.Second
+	// TLS alerts, from RFC 8446, section 6.
+	alertBadCertificate        tls.AlertError = 42
+	alertNoApplicationProtocol tls.AlertError = 120
+)
+
+func quicConfig() *quic.Config {
+	return &quic.Config{
+		HandshakeIdleTimeout:    dialSilence,
+		MaxIdleTimeout:          connSilence,
+		KeepAlivePeriod:         time.Second,
+		InitialPacketSize:       1200, // or tunnels with a small MTU never connect
+		DisablePathMTUDiscovery: true,
+		MaxIncomingStreams:      1,
+		MaxIncomingUniStreams:   -1,
+	}
+}
+
+// dial looks addr up, and tries its addresses in turn until a holder of the secret answers.
+func (s *socket) dial(ctx context.Context, addr string) (*quic.Conn, error) {
+	targets, err := s.resolve(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	var failure error
+	for _, target := range targets {
+		s.gate.know(target)
+		s.write(s.identity.knocks[0], target)
+		conn, err := s.quic.Dial(ctx, target, s.identity.tls, quicConfig())
+		if err == nil {
+			return conn, nil
+		}
+		if !Refused(failure) {
+			failure = explain(addr, err)
+		}
+	}
+	if local := addrPort(s.conn.LocalAddr()).Addr(); local.IsLoopback() && !targets[0].IP.IsLoopback() && !Refused(failure) {
+		failure = fmt.Errorf("%s %w, as this node listens on %s alone; name a reachable address with --listen", addr, ErrSilent, local)
+	}
+	return nil, failure
+}
+
+// resolve returns the addresses that this socket can reach, IPv4 first, as binding prefers it.
+func (s *socket) resolve(ctx context.Context, addr string) ([]*net.UDPAddr, error) {
+	ips, port, err := lookUp(ctx, addr)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w (%s); check its spelling and DNS", addr, ErrLookup, err.Error())
+	}
+	slices.SortFunc(ips, func(a, b netip.Addr) int { return a.Unmap().Compare(b.Unmap()) })
+	local := addrPort(s.conn.LocalAddr()).Addr()
+	var targets []*net.UDPAddr
+	for _, ip := range ips {
+		if ip = ip.Unmap(); local == netip.IPv6Unspecified() || local.Is4() == ip.Is4() {
+			targets = append(targets, net.UDPAddrFromAddrPort(netip.AddrPortFrom(ip, port)))
+		}
+	}
+	if len(targets) == 0 {
+		return nil, fmt.Errorf("%s %w in the IP version of %s; listen on both with --listen :PORT", addr, ErrLookup, local)
+	}
+	return targets, nil
+}
+
+func lookUp(ctx context.Context, addr string) ([]netip.Addr, uint16, error) {
+	if literal, err := netip.ParseAddrPort(addr); err == nil {
+		return []netip.Addr{literal.Addr()}, literal.Port(), nil
+	}
+	host, portText, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, 0, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, 0, err
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return ips, uint16(port), err
+}
+
+// explain turns a failed connection into its cause and the way out.
+func explain(addr string, err error) error {
+	var alert tls.AlertError
+	const firstAlertCode = 0x100 // RFC 9001, section 4.8
+	if transport, ok := errors.AsType[*quic.TransportError](err); ok && transport.ErrorCode.IsCryptoError() {
+		alert = tls.AlertError(transport.ErrorCode - firstAlertCode)
+	}
+	switch alert {
+	case alertBadCertificate:
+		return fmt.Errorf("%s %w; each side's secret file must hold the other's first line", addr, ErrSecret)
+	case alertNoApplicationProtocol:
+		return fmt.Errorf("%s %w than %s; check the port, and run compatible versions of Caucus", addr, ErrVersion, protocol)
+	default:
+		return fmt.Errorf("%s %w; check that it is running, and that UDP passes both ways", addr, ErrSilent)
+	}
+}

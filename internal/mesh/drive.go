@@ -1,0 +1,109 @@
+package mesh
+
+import (
+	"context"
+
+	"github.com/caucus/caucus/internal/clock"
+)
+
+// update changes the mesh's state under its lock, then does whatever that made due. After Close
+// it does nothing.
+func (m *Mesh) update(change func(now clock.Time)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		return
+	}
+	now := m.config.Clock()
+	change(now)
+	if next := m.router.Tick(now); next < m.wakeAt {
+		m.wakeAt = next
+		m.timer.Reset(next.Sub(now))
+	}
+	if version := m.router.Version(); version != m.version {
+		m.version = version
+		m.changed.raise()
+	}
+}
+
+func (m *Mesh) keepTime() {
+	for {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-m.timer.C:
+		}
+		m.update(func(now clock.Time) {
+			m.wakeAt = clock.Never
+			for _, p := range m.peers {
+				m.tidy(now, p)
+				m.dialIfNeeded(now, p)
+			}
+		})
+	}
+}
+
+// receive takes a packet that claims to be sealed. Only the reading goroutine calls it.
+func (m *Mesh) receive(packet []byte) {
+	id, ok := sessionOf(packet)
+	if !ok {
+		return
+	}
+	m.output.sender = ""
+	m.update(func(now clock.Time) {
+		s := m.sessions[id]
+		if s == nil {
+			return
+		}
+		if content, ok := s.open(packet); ok {
+			m.use(now, s)
+			m.router.Receive(now, s.peer.name, content)
+		}
+	})
+	if m.output.sender != "" {
+		m.config.Receive(m.output.sender, m.output.message)
+	}
+}
+
+// routerOutput seals the router's packets, and keeps a delivered message until the lock is free.
+type routerOutput struct {
+	mesh    *Mesh
+	sealed  [maxDatagram]byte
+	sender  string
+	message []byte
+}
+
+func (o *routerOutput) Transmit(neighbour string, packet []byte) {
+	if p := o.mesh.peers[neighbour]; p != nil && p.current != nil {
+		o.mesh.socket.write(p.current.seal(o.sealed[:], packet), p.current.addr)
+	}
+}
+
+func (o *routerOutput) Deliver(from string, payload []byte) {
+	o.sender, o.message = from, append(o.message[:0], payload...)
+}
+
+func (m *Mesh) announceChanges() {
+	for m.changed.wait(m.ctx) {
+		m.config.Changed()
+	}
+}
+
+// signal wakes a goroutine without ever waiting for it. It needs a capacity of one.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns false once ctx has ended.
+func (s signal) wait(ctx context.Context) bool {
+	select {
+	case <-s:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxSessions has room for the old keys, a dial from each end, and an unfinished handshake.
-	maxSessions = 4
+	// maxSessions has room for a dial from each end, the two before, and two unfinished ones.
+	maxSessions = 6
 	// spareLife is how long keys outlast their use, for the sake of late packets.
 	spareLife = time.Minute
 	// A process that is still heard this long after its rival appeared is no ghost of late packets.
@@ -19,8 +19,8 @@ const (
 )
 
 // peer is another member. All its sessions are with one process. Packets are accepted on any of
-// them, and sent on the newest confirmed one, so the two ends need not agree on which is current,
-// and a handshake that only one end finished does no harm.
+// them, and sent on the newest that the other end is known to hold. So the two need not agree on
+// which is current, and a handshake that only one end finished does no harm.
 type peer struct {
 	name, addr string
 	process    uint64
@@ -60,10 +60,10 @@ func (m *Mesh) install(now clock.Time, p *peer, process uint64, s *session) refu
 		spare := p.leastUsedSession()
 		m.dropSessions(p, func(s *session) bool { return s == spare })
 	}
-	s.peer, s.madeAt = p, now
+	s.peer, s.madeAt, s.usedAt = p, now, now
 	m.sessions[s.in.id], p.sessions = s, append(p.sessions, s)
 	p.heardAt = now
-	if s.confirmed {
+	if s.dialled { // the other end installed it before replying
 		m.use(now, s)
 	}
 	return ""
@@ -72,7 +72,7 @@ func (m *Mesh) install(now clock.Time, p *peer, process uint64, s *session) refu
 // use notes proof that the other end holds s.
 func (m *Mesh) use(now clock.Time, s *session) {
 	p := s.peer
-	s.confirmed, s.heardAt, p.heardAt, p.pause = true, now, now, 0
+	s.usedAt, p.heardAt, p.pause = now, now, 0
 	if p.trouble != nil {
 		m.setTrouble(p, nil)
 	}
@@ -90,10 +90,11 @@ func (m *Mesh) silent(now clock.Time, p *peer) bool {
 	return len(p.sessions) == 0 || now.Sub(p.heardAt) > m.router.Patience()
 }
 
-// leastUsedSession is never the current one. Unconfirmed ones go first, oldest first.
+// leastUsedSession is never the current one. A new one counts as used: were it dropped before its
+// first packet came, crossing handshakes would undo each other for ever.
 func (p *peer) leastUsedSession() (spare *session) {
 	for _, s := range p.sessions {
-		if s != p.current && (spare == nil || s.heardAt < spare.heardAt) {
+		if s != p.current && (spare == nil || s.usedAt < spare.usedAt) {
 			spare = s
 		}
 	}
@@ -117,7 +118,7 @@ func (m *Mesh) dropSessions(p *peer, unwanted func(*session) bool) {
 // through a cut there is no telling which keys it will come back with.
 func (m *Mesh) tidy(now clock.Time, p *peer) {
 	m.dropSessions(p, func(s *session) bool {
-		return s != p.current && p.heardAt.Sub(max(s.madeAt, s.heardAt)) > spareLife
+		return s != p.current && p.heardAt.Sub(s.usedAt) > spareLife
 	})
 	if p.rival.present && now.Sub(p.rival.lastAt) > rivalMemory {
 		m.forgetRival(p)

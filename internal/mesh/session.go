@@ -41,9 +41,8 @@ type session struct {
 	peer    *peer
 	addr    net.Addr
 	madeAt  clock.Time
-	heardAt clock.Time
-	// confirmed means that the other end is known to hold the keys too.
-	confirmed bool
+	usedAt  clock.Time // when it was made, or last brought a packet
+	dialled bool
 }
 
 // exportSession draws keys from a finished TLS handshake (RFC 8446, section 7.5).
@@ -57,7 +56,7 @@ func exportSession(conn *quic.Conn, cluster string, dialler bool) (*session, err
 }
 
 func newSession(material []byte, addr net.Addr, dialler bool) (*session, error) {
-	s := &session{addr: addr, confirmed: dialler}
+	s := &session{addr: addr, dialled: dialler}
 	for i, h := range []*half{&s.in, &s.out} {
 		secret := material[i*halfSize:]
 		block, err := aes.NewCipher(secret[:keySize])

@@ -1,0 +1,143 @@
+package survey
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// words splits a header such as "avgRTT (ms)" into avg, rtt and ms.
+func words(header string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, c := range header[:min(len(header), longestName)] {
+		if unicode.IsUpper(c) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(c))
+		previous = c
+	}
+	return strings.FieldsFunc(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+}
+
+// sense is a set of things that a header's words say about its column.
+type sense uint16
+
+const (
+	saysUnit sense = 1 << iota
+	saysDelay
+	saysMean
+	saysMedian
+	saysAtypical // a delay, but not the typical one
+	saysOther    // a quantity that is no delay and no name
+	saysFrom
+	saysTo
+	saysName
+	saysUnknown
+)
+
+func senseOf(header string) sense {
+	var all sense
+	for _, word := range words(header) {
+		all |= senseOfWord(word)
+	}
+	return all
+}
+
+func senseOfWord(word string) sense {
+	switch word {
+	case "rtt", "rtts", "latency", "latencies", "delay", "delays", "ping", "pings", "roundtrip", "round", "trip", "owd", "latenz", "latence", "latencia":
+		return saysDelay
+	case "avg", "mean", "average", "averages", "avgrtt":
+		return saysMean
+	case "median", "med", "p50", "50", "50th":
+		return saysMedian
+	case "min", "max", "minimum", "maximum", "best", "worst", "std", "stddev", "stdev", "sd", "mdev", "dev", "deviation", "variance", "var", "jitter":
+		return saysAtypical
+	case "loss", "lost", "count", "samples", "sent", "rcvd", "received", "timestamp", "date", "ttl", "hops", "size", "bytes", "port",
+		"bandwidth", "bw", "throughput", "capacity", "speed", "mbps", "gbps", "km", "miles", "distance", "price", "latitude", "longitude", "lon", "lng":
+		return saysOther
+	case "from", "src", "source", "origin", "sender", "sending", "von", "quelle", "origen":
+		return saysFrom
+	case "to", "dst", "dest", "destination", "target", "receiver", "receiving", "nach", "ziel", "destino":
+		return saysTo
+	case "name", "label", "site", "region", "city", "host", "hostname", "node":
+		return saysName
+	case "in", "time", "p", "percentile":
+		return 0
+	}
+	if unitNamed(word) != 0 {
+		return saysUnit
+	}
+	if _, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(word, "p"), "th")); err == nil && len(word) > 1 {
+		return saysAtypical // p99
+	}
+	return saysUnknown
+}
+
+// typicality ranks a header by how surely it means the typical delay. Zero is "nothing says so".
+func typicality(header string) int {
+	s := senseOf(header)
+	rank := int(s & (saysUnit | saysDelay | saysMean | saysMedian))
+	switch {
+	case s&(saysAtypical|saysOther) != 0 || rank == 0:
+		return 0
+	case s&saysUnknown == 0 || s&saysDelay != 0:
+		return rank + int(saysMedian)*2 // so that "rtt" beats "mean_cpu"
+	}
+	return rank
+}
+
+// choose picks the figures' column among the candidates, which index headers.
+func (r *reader) choose(headers []string, candidates []int) (int, error) {
+	var best []int
+	var offered []string
+	top := 0
+	for _, c := range candidates {
+		offered = append(offered, columnName(headers, c))
+		if r.Column != "" && (Key(r.Column) == Key(headers[c]) || r.Column == strconv.Itoa(c+1)) {
+			return c, nil
+		}
+		if rank := typicality(headers[c]); rank > top {
+			best, top = []int{c}, rank
+		} else if rank == top {
+			best = append(best, c)
+		}
+	}
+	switch {
+	case r.Column != "":
+		return 0, fmt.Errorf("no column of figures is named %s; give --column one of %s", quote(r.Column), abridge(offered))
+	case len(best) != 1 || senseOf(headers[best[0]])&saysOther != 0:
+		return 0, fmt.Errorf("cannot tell which column holds the typical delay; give --column one of %s", abridge(offered))
+	}
+	return best[0], nil
+}
+
+func columnName(headers []string, column int) string {
+	if headers[column] == "" {
+		return strconv.Itoa(column + 1)
+	}
+	return quote(headers[column])
+}
+
+// namedEnds returns the columns whose headers say that they hold a pair's first site, and its second.
+func namedEnds(headers []string) (from, to []int) {
+	for c, header := range headers {
+		switch s := senseOf(header); s &^ (saysName | saysUnknown) {
+		case saysFrom:
+			from = append(from, c)
+		case saysTo:
+			to = append(to, c)
+		}
+	}
+	return from, to
+}
+
+// isSummary reports whether a label stands for a spreadsheet's totals or other extras, and not a site.
+// Some of those words are also airport codes, so they count only where the other axis lacks them.
+func isSummary(key string, onBothAxes bool) bool {
+	return slices.Contains([]string{"total", "totals", "grand total", "average", "mean", "median"}, key) ||
+		!onBothAxes && slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude"}, key)
+}

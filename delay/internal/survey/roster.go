@@ -1,0 +1,112 @@
+package survey
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+const longestName = 256
+
+// roster numbers the sites as they appear, and knows one site under its several spellings.
+type roster struct {
+	limit     int
+	byKey     map[string]int
+	spellings map[string]*spelling
+}
+
+type spelling struct {
+	site, uses int
+}
+
+func newRoster(limit int) roster {
+	return roster{limit, map[string]int{}, map[string]*spelling{}}
+}
+
+// site returns the number of the site with this label. Of its spellings, the one with most uses is shown.
+func (r *roster) site(label string, uses int) (int, error) {
+	if known, ok := r.spellings[label]; ok {
+		known.uses += uses
+		return known.site, nil
+	}
+	if err := checkLabel(label); err != nil {
+		return 0, err
+	}
+	key := Key(label)
+	site, ok := r.byKey[key]
+	if !ok {
+		if site = len(r.byKey); site == r.limit {
+			return 0, tooManySites(r.limit)
+		}
+		r.byKey[strings.Clone(key)] = site
+	}
+	r.spellings[strings.Clone(label)] = &spelling{site, uses} // a clone, lest a name keep the whole file in memory
+	return site, nil
+}
+
+func tooManySites(limit int) error {
+	return fmt.Errorf("more sites than the limit of %d; keep only those that may join the cluster", limit)
+}
+
+func checkLabel(label string) error {
+	switch {
+	case len(label) > longestName:
+		return fmt.Errorf("the name %s is over the limit of %d bytes; shorten it", quote(label), longestName)
+	case !utf8.ValidString(label):
+		return fmt.Errorf("the name %s is not UTF-8; save the file as CSV UTF-8", quote(label))
+	case strings.ContainsRune(label, '\x1b'):
+		return fmt.Errorf("the name %s holds terminal codes; save the output without colour", quote(label))
+	case display(label) == "":
+		return errors.New("a figure has no site's name beside it; name the site, or remove the figure")
+	}
+	return nil
+}
+
+// names returns each site's name, and the spellings that were merged into one.
+func (r *roster) names() (names, merged []string) {
+	labels := make([][]string, len(r.byKey))
+	for label, s := range r.spellings {
+		labels[s.site] = append(labels[s.site], label)
+	}
+	for _, spelt := range labels {
+		slices.SortFunc(spelt, func(a, b string) int {
+			return cmp.Or(cmp.Compare(r.spellings[b].uses, r.spellings[a].uses), strings.Compare(a, b))
+		})
+		name := display(spelt[0])
+		names = append(names, name)
+		if i := slices.IndexFunc(spelt, func(label string) bool { return display(label) != name }); i >= 0 {
+			merged = append(merged, quote(name)+" = "+quote(display(spelt[i])))
+		}
+	}
+	return names, merged
+}
+
+// display is a label without whatever could disturb a terminal or a table.
+func display(label string) string {
+	return strings.Join(strings.FieldsFunc(norm.NFC.String(label), func(c rune) bool {
+		return unicode.IsSpace(c) || unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) || c == '\u200b' || c == '\ufeff'
+	}), " ")
+}
+
+// Key is what two spellings of one name share: "São Paulo", "SAO-PAULO" and "sao_paulo." have one key.
+func Key(label string) string {
+	key := strings.Map(func(c rune) rune {
+		switch {
+		case '\u0300' <= c && c <= '\u036f': // accents; the marks of other scripts tell letters apart
+			return -1
+		case c == '_' || unicode.Is(unicode.Dash, c):
+			return ' '
+		}
+		return unicode.ToLower(c)
+	}, norm.NFKD.String(display(label)))
+	if strings.HasPrefix(key, " ") { // -1 is not 1
+		key = "-" + key
+	}
+	return strings.TrimSuffix(strings.Join(strings.Fields(key), " "), ".")
+}

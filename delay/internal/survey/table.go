@@ -1,0 +1,215 @@
+package survey
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// row is one line of a table. Its cells are valid until the next row is read.
+type row struct {
+	at      int
+	cells   []string
+	comment bool
+}
+
+func (r row) cell(column int) string {
+	if column < 0 || column >= len(r.cells) {
+		return ""
+	}
+	return r.cells[column]
+}
+
+// width is the number of cells up to the last that is not empty.
+func (r row) width() int {
+	width := len(r.cells)
+	for width > 0 && r.cells[width-1] == "" {
+		width--
+	}
+	return width
+}
+
+// table is rows of text whose layout is still to be found.
+type table struct {
+	rows iter.Seq[row]
+	// noun is what messages call a row.
+	noun string
+	// collapsed is set where an empty cell leaves no trace, so a short row cannot be trusted.
+	collapsed bool
+
+	// head holds copies of the first rows, and all of them if whole is set.
+	head     []row
+	comments []row
+	whole    bool
+}
+
+// mostTitleRows is how far down a header is looked for.
+const mostTitleRows = 30
+
+func (t *table) errorAt(at int, err error) error { return fmt.Errorf("%s %d: %w", t.noun, at, err) }
+
+// from yields the rows that hold something, from the one with that number on.
+func (t *table) from(at int) iter.Seq[row] {
+	return func(yield func(row) bool) {
+		for next := range t.rows {
+			if next.at >= at && !next.comment && next.width() > 0 && !yield(next) {
+				return
+			}
+		}
+	}
+}
+
+func (t *table) sample() {
+	budget := 1 << 15
+	for next := range t.rows {
+		switch {
+		case next.width() == 0:
+		case !next.comment:
+			t.head = append(t.head, row{at: next.at, cells: slices.Clone(next.cells)})
+			if budget -= len(next.cells); budget < 0 && len(t.head) > mostTitleRows {
+				return
+			}
+		case len(t.head) == 0 && len(t.comments) < mostTitleRows:
+			t.comments = append(t.comments, row{at: next.at, cells: slices.Clone(next.cells)})
+		}
+	}
+	t.whole = true
+}
+
+// readTable finds the layout, trying first those that a header proves and last those that only the
+// table's shape suggests.
+func (r *reader) readTable(t *table) error {
+	t.sample()
+	if slices.ContainsFunc(t.head, func(next row) bool { return len(next.cells) >= r.widest() }) {
+		return tooManySites(r.MaxSites)
+	}
+	for i, header := range t.head[:min(len(t.head), mostTitleRows)] {
+		if m := labelledMatrix(t, header, t.head[i+1:]); m != nil {
+			return r.readMatrix(t, m)
+		}
+		if from, to := namedEnds(header.cells); len(from) > 0 && len(to) > 0 && header.width() >= 3 && !slices.ContainsFunc(header.cells, isNumber) {
+			return r.readEdges(t, header, t.head[i+1:])
+		}
+	}
+	header, body := t.splitHead()
+	if len(body) == 0 {
+		return errors.New("it has no rows of figures; give a matrix, or rows of two sites and their delay")
+	}
+	m, err := r.positionalMatrix(t, header, body)
+	if err != nil {
+		return err
+	}
+	if m != nil {
+		return r.readMatrix(t, m)
+	}
+	return r.readEdges(t, header, body)
+}
+
+// splitHead finds where the figures start, and the header above them if there is one.
+func (t *table) splitHead() (header row, body []row) {
+	var widths []int
+	for _, next := range t.head {
+		if slices.ContainsFunc(next.cells, isNumber) {
+			widths = append(widths, next.width())
+		}
+	}
+	if len(widths) == 0 {
+		return row{}, nil
+	}
+	slices.Sort(widths)
+	usual := widths[len(widths)/2]
+	ragged := widths[len(widths)/4] != widths[len(widths)*3/4] || len(widths) < 4
+	start := slices.IndexFunc(t.head, func(next row) bool {
+		// A title may hold a number too, but then beside words and in a row of another width.
+		titled := next.width() != usual && !ragged && countProse(next.cells) > 0 && next.width() < 3
+		return slices.ContainsFunc(next.cells, isNumber) && !titled
+	})
+	body = t.head[start:]
+	for i := start - 1; i >= 0; i-- {
+		above := t.head[i]
+		if isUnitsRow(above) {
+			continue
+		}
+		if countProse(above.cells) > 1 && len(above.cells) >= usual && (!t.collapsed || len(above.cells) == usual) {
+			if i == 0 && isPairUnmeasured(above, body[0]) {
+				return row{}, t.head
+			}
+			return above, t.head[i+1:]
+		}
+	}
+	if n := len(t.comments); n > 0 && t.comments[n-1].width() == usual {
+		if from, to := namedEnds(t.comments[n-1].cells); len(from) > 0 && len(to) > 0 {
+			header = t.comments[n-1]
+		}
+	}
+	return header, body
+}
+
+// isPairUnmeasured tells "a,b,N/A" from a header.
+func isPairUnmeasured(above, first row) bool {
+	last := len(first.cells) - 1
+	return isNumber(first.cell(last)) && isBlank(above.cell(last))
+}
+
+func isUnitsRow(next row) bool {
+	return !slices.ContainsFunc(next.cells, func(cell string) bool {
+		return !isBlank(cell) && strings.Trim(cell, "-=") != "" && unitOfTitle(cell) == 0
+	})
+}
+
+func countProse(cells []string) (count int) {
+	for _, cell := range cells {
+		if classify(cell) == prose {
+			count++
+		}
+	}
+	return count
+}
+
+// census counts what a column holds.
+func census(rows []row, column int) (numbers, words int) {
+	for _, next := range rows {
+		switch classify(next.cell(column)) {
+		case number:
+			numbers++
+		case prose:
+			words++
+		case blank:
+		}
+	}
+	return numbers, words
+}
+
+// isCount reports whether a cell could be a node's number.
+func isCount(cell string) bool {
+	_, err := strconv.ParseUint(cell, 10, 64)
+	return err == nil
+}
+
+// readTitles takes the unit from the text above the row with that number.
+func (r *reader) readTitles(t *table, at int) {
+	for _, title := range slices.Concat(t.comments, t.head) {
+		if title.at < at {
+			r.unit = cmp.Or(unitOfTitle(strings.TrimSpace(strings.Join(title.cells, " "))), r.unit)
+		}
+	}
+}
+
+// cutUnitsRow takes a row of units, which may be empty, off the top of a table's body.
+func cutUnitsRow(body []row) (units row, rest []row) {
+	if len(body) > 1 && isUnitsRow(body[0]) && !slices.ContainsFunc(body[0].cells[:1], isSiteLike) {
+		return body[0], body[1:]
+	}
+	return row{}, body
+}
+
+// isSiteLike keeps the row of a site named "s" or "x" from passing for a row of units.
+func isSiteLike(cell string) bool { return len(cell) <= 2 && cell != "" && cell != "-" && cell != "ms" }
+
+func (r *reader) skipRow(t *table, next row) {
+	r.skipped = append(r.skipped, fmt.Sprintf("%s %d", t.noun, next.at))
+}

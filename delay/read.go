@@ -1,0 +1,99 @@
+package delay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/caucus/caucus/delay/internal/survey"
+)
+
+// MaxFileSize is the most bytes that [Read] takes.
+const MaxFileSize = 1 << 30
+
+// ReadOptions settle what a file cannot say for itself. The zero value suits most files of pings.
+type ReadOptions struct {
+	// Kind says what the figures mean. GraphML always holds [Links].
+	Kind Kind
+	// Column picks among several figures for each pair, by its header or its position from 1.
+	// By default it is the one whose header means the typical delay.
+	Column string
+}
+
+// Reading tells how a file was understood. Show it, so that a wrong guess does not pass unseen.
+type Reading struct {
+	// Format is "a matrix", "an edge list", "JSON" or "GraphML".
+	Format string
+	// Column is where the figures came from. It is empty if there was no header or no choice.
+	Column string
+	// Notes tell what was assumed, merged or left out, a line each.
+	Notes []string
+}
+
+// Read reads a network from a matrix or an edge list (separated by commas, semicolons, tabs or spaces,
+// or in Markdown), from JSON or from GraphML, whichever the content is.
+//
+// Sites are matched by label, whatever its case or accents; a matrix without labels names them from 1.
+// Figures are milliseconds unless a cell, a header or a title gives a unit. Blank, N/A, negative and
+// zero figures mean "not measured", and a pair given more than once takes the median.
+func Read(input io.Reader, options ReadOptions) (*Network, Reading, error) {
+	var size int64
+	if file, ok := input.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			size = info.Size()
+		}
+	}
+	found, err := survey.Read(input, survey.Options{
+		Column: options.Column, Size: size, MaxBytes: MaxFileSize, MaxSites: MaxSites, MaxFigure: MaxFigure,
+	})
+	if err != nil {
+		return nil, Reading{}, err
+	}
+	named, err := newSites(found.Names)
+	if err != nil {
+		return nil, Reading{}, err
+	}
+	if found.Links {
+		options.Kind = Links
+	}
+	// The cells are taken over in place, since a copy would double the largest thing in memory.
+	for i, figure := range found.Cells {
+		if figure > 0 {
+			found.Cells[i]++
+		}
+	}
+	return &Network{sites: named, kind: options.Kind, cells: found.Cells}, Reading{found.Format, found.Column, found.Notes}, nil
+}
+
+// ReadFile is [Read] on a file. Its errors name the file.
+func ReadFile(path string, options ReadOptions) (network *Network, reading Reading, err error) {
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		network, reading, err = Read(file, options)
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	if err != nil {
+		return nil, Reading{}, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return network, reading, nil
+}
+
+// Lookup returns the site that a person means by name: the one with exactly that name, or else the one
+// that [Read] would match to it.
+func (n *Network) Lookup(name string) (site int, found bool) {
+	if site, found = n.Index(name); found {
+		return site, true
+	}
+	key := survey.Key(name)
+	for site := range n.Len() {
+		if survey.Key(n.Name(site)) == key {
+			return site, true
+		}
+	}
+	return 0, false
+}

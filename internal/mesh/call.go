@@ -32,7 +32,7 @@ func CallOver(ctx context.Context, conn net.PacketConn, cluster string, secrets 
 	var reader sync.WaitGroup
 	reader.Go(func() { s.read(func([]byte) {}) })
 	defer reader.Wait()
-	defer s.close() //nolint:errcheck // the call's outcome is settled by then
+	defer s.close()
 
 	call, err := s.dial(ctx, addr)
 	if err != nil {

@@ -130,11 +130,11 @@ func await(t testing.TB, limit time.Duration, what string, done func() bool) {
 }
 
 // carries checks that one message, sent now, arrives in the time of the given number of links.
-func (c *cluster) carries(from, to *member, links time.Duration) {
+func (c *cluster) carries(from, to *member, links int) {
 	c.Helper()
 	text := from.config.Name + ":" + time.Now().String()
 	from.Send(to.config.Name, []byte(time.Now().String()), route.Shortest)
-	time.Sleep(links*oneWay + ms)
+	time.Sleep(time.Duration(links)*oneWay + ms)
 	if n := to.got.count(text); n != 1 {
 		c.Fatalf("%s got %d copies of a message from %s", to.config.Name, n, from.config.Name)
 	}

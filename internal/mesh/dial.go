@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -19,8 +18,8 @@ const (
 	dialSilence = 1500 * time.Millisecond
 	connSilence = 5 * time.Second
 	// TLS alerts, from RFC 8446, section 6.
-	alertBadCertificate        tls.AlertError = 42
-	alertNoApplicationProtocol tls.AlertError = 120
+	alertBadCertificate        = 42
+	alertNoApplicationProtocol = 120
 )
 
 func quicConfig() *quic.Config {
@@ -97,10 +96,10 @@ func lookUp(ctx context.Context, addr string) ([]netip.Addr, uint16, error) {
 
 // explain turns a failed connection into its cause and the way out.
 func explain(addr string, err error) error {
-	var alert tls.AlertError
+	var alert quic.TransportErrorCode
 	const firstAlertCode = 0x100 // RFC 9001, section 4.8
 	if transport, ok := errors.AsType[*quic.TransportError](err); ok && transport.ErrorCode.IsCryptoError() {
-		alert = tls.AlertError(transport.ErrorCode - firstAlertCode)
+		alert = transport.ErrorCode - firstAlertCode
 	}
 	switch alert {
 	case alertBadCertificate:

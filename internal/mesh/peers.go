@@ -94,7 +94,7 @@ func canonicalAddr(addr string) (string, error) {
 	switch {
 	case host == "" || ip.IsUnspecified():
 		return "", errors.New("names no host; give the one that other members dial, and bind elsewhere with --listen")
-	case err == nil:
+	case err == nil && (ip.Zone() == "" || isPlain(ip.Zone(), maxNameLength)):
 		host = ip.Unmap().String()
 	case !isPlain(host, maxHostLength):
 		return "", errors.New("has no valid host; use an IP address or a DNS name")

@@ -152,7 +152,7 @@ func (r *Router) sendSummary(now clock.Time, to *node) {
 	r.askedAt = now
 	packet := r.start(now, to, kindSummary)
 	for _, n := range r.nodes {
-		packet = n.row.edition.append(n.id.append(packet))
+		packet = appendEdition(packet, n.id, n.row.edition)
 	}
 	r.out.Transmit(to.name, packet)
 }

@@ -143,7 +143,7 @@ func TestNotesCrossAChainAtOnce(t *testing.T) {
 		n.delay = func(int, int) time.Duration { return 10 * ms }
 		n.run(5 * time.Second)
 		n.hosts[0].SetNote(n.hosts[0].now(), []byte("new"))
-		n.within(t, time.Duration(size-1)*10*ms, "note", noteIs(0, "new"))
+		n.within(t, time.Duration(size-1)*10*ms, "note", firstNoteIs("new"))
 	}
 }
 
@@ -152,7 +152,7 @@ func TestALostNoteIsRepaired(t *testing.T) {
 	n.lost = func(int, int) bool { return true }
 	n.hosts[0].SetNote(n.hosts[0].now(), []byte("new"))
 	n.heal()
-	n.within(t, 250*ms, "repair", noteIs(0, "new"))
+	n.within(t, 250*ms, "repair", firstNoteIs("new"))
 }
 
 func TestARestartedNodeIsHeardAtOnce(t *testing.T) {
@@ -168,7 +168,7 @@ func TestARestartedNodeIsHeardAtOnce(t *testing.T) {
 	n.hosts[0].Send(n.hosts[0].now(), "n01", []byte("back"), Shortest)
 	n.run(oneWay(0, 1))
 	n.hosts[1].expect(t, "n00:back")
-	n.within(t, 50*ms, "note", noteIs(0, "new"))
+	n.within(t, 50*ms, "note", firstNoteIs("new"))
 	n.within(t, 200*ms, "links", everyLink(exact))
 }
 
@@ -198,7 +198,7 @@ func TestOldRowsNeverWin(t *testing.T) {
 		}
 		n.chain()
 		n.delay = oneWay
-		n.within(quiet{t}, 10*time.Second, fmt.Sprint("the last life, at seed ", seed), noteIs(0, "\x08"))
+		n.within(quiet{t}, 10*time.Second, fmt.Sprint("the last life, at seed ", seed), firstNoteIs("\x08"))
 	}
 }
 

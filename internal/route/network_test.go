@@ -136,6 +136,6 @@ func everyLink(good func(i, j int, rtt time.Duration) bool) func(*View) bool {
 
 func exact(i, j int, rtt time.Duration) bool { return rtt == 2*oneWay(i, j) }
 
-func noteIs(author int, note string) func(*View) bool {
-	return func(v *View) bool { return string(v.Notes[author]) == note }
+func firstNoteIs(note string) func(*View) bool {
+	return func(v *View) bool { return string(v.Notes[0]) == note }
 }

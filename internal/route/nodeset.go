@@ -18,7 +18,8 @@ func (s nodeSet) first() int     { return bits.TrailingZeros64(uint64(s)) }
 
 func (s nodeSet) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for rest := s; rest != 0 && yield(rest.first()); rest &= rest - 1 {
+		for rest := s; rest != 0 && yield(rest.first()); {
+			rest &= rest - 1
 		}
 	}
 }

@@ -15,8 +15,11 @@ type edition struct {
 	number uint64
 }
 
-func (e edition) append(b []byte) []byte { return binary.AppendUvarint(e.life.append(b), e.number) }
-func (d *decoder) edition() edition      { return edition{d.life(), d.uvarint()} }
+func appendEdition(b []byte, author nodeID, e edition) []byte {
+	return binary.AppendUvarint(e.life.append(author.append(b)), e.number)
+}
+
+func (d *decoder) edition() edition { return edition{d.life(), d.uvarint()} }
 
 // row is what a node tells the cluster about itself:
 //
@@ -41,7 +44,7 @@ func (w *row) replaces(held *row) bool {
 
 func (r *Router) encodeRow(w *row) []byte {
 	b := make([]byte, 0, 48+len(w.note)+12*len(r.peers))
-	b = w.edition.append(r.self.id.append(b))
+	b = appendEdition(b, r.self.id, w.edition)
 	b = append(b, byte(len(w.outlived)))
 	for _, earlier := range w.outlived {
 		b = earlier.append(b)

@@ -1,0 +1,171 @@
+package mesh
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus/internal/route"
+)
+
+func (c *cluster) udpAddr(host string) net.Addr {
+	return net.UDPAddrFromAddrPort(netip.MustParseAddrPort(c.Addr(host)))
+}
+
+func TestTrafficCannotBeReadRepeatedOrAltered(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		var seen recorder
+		a := c.start("a", tap(func(packet []byte) bool {
+			_, _ = seen.Write(packet)
+			return true
+		}))
+		b := c.start("b")
+		c.within(time.Second, "joined", joined(a, b))
+		a.Send("b", []byte("meet at dawn"), route.Shortest)
+		time.Sleep(time.Second)
+		a.stop(c)
+		outsider := c.Listen("outsider")
+		for _, packet := range seen.lines {
+			altered := []byte(packet)
+			altered[sealedHeader-2] ^= 1 // a counter that the window has not seen
+			_, _ = outsider.WriteTo([]byte(packet), c.udpAddr("b"))
+			_, _ = outsider.WriteTo(altered, c.udpAddr("b"))
+			time.Sleep(100 * ms)
+		}
+		if seen.count("dawn") > 0 || b.got.count("a:") != 1 || b.View().Reachable[0] {
+			c.Fatalf("got %q, view %+v", b.got.lines, b.View())
+		}
+	})
+}
+
+// A member's certificate is no secret: any client is shown it. Only its private key may open the door.
+func TestACopiedOrMissingCertificateOpensNothing(t *testing.T) {
+	onFakeTime(t, "a", func(c *cluster) {
+		a := c.start("a")
+		for i, edit := range []func(*tls.Config){
+			func(config *tls.Config) { config.Certificates = nil },
+			func(config *tls.Config) {
+				config.Certificates[0].Certificate = a.socket.identity.tls.Certificates[0].Certificate
+			},
+		} {
+			id, _ := newIdentity([]string{NewSecret()})
+			id.tls.VerifyConnection = nil
+			edit(id.tls)
+			conn, err := c.bareSocket("outsider"+strconv.Itoa(i), id).dial(c.Context(), c.Addr("a"))
+			if err != nil {
+				c.Fatal(err)
+			}
+			if answer, err := exchange(c.Context(), conn, "a", hello{Cluster: DefaultCluster}); err == nil {
+				c.Fatalf("case %d was answered: %+v", i, answer)
+			}
+		}
+	})
+}
+
+func TestAFloodCrowdsOutNobody(t *testing.T) {
+	onFakeTime(t, "a b c", func(c *cluster) {
+		a, b := c.start("a"), c.start("b")
+		c.within(time.Second, "joined", joined(a, b))
+		ctx, stop := context.WithCancel(c.Context())
+		var flood sync.WaitGroup
+		defer flood.Wait()
+		defer stop()
+
+		id, _ := newIdentity([]string{NewSecret()})
+		outsider := c.bareSocket("outsider", id)
+		c.Cut("a", "outsider") // so each handshake stays half open
+		flood.Go(func() {
+			random, junk := rand.NewChaCha8([32]byte{}), make([]byte, 1200)
+			for i := 0; ctx.Err() == nil; i++ {
+				flood.Go(func() { _, _ = outsider.dial(ctx, c.Addr("a")) })
+				time.Sleep(10 * ms)
+				for j := range 100 * min(i/50, 1) {
+					_, _ = random.Read(junk)
+					junk[0] = []byte{junk[0], packetSealed, packetKnock}[j%3]
+					outsider.write(junk[:1+random.Uint64()%1200], c.udpAddr("a"))
+				}
+			}
+		})
+
+		gate := a.socket.gate
+		c.within(time.Second, "strangers fill their places", func() bool { return len(gate.strangerConns) == maxStrangerConns })
+		time.Sleep(500 * ms)
+		c.within(250*ms, "a member joins", joined(a, c.start("c")))
+		c.carries(b, a, 1)
+		if _, err := c.call(c.Context(), "", c.secret, nil); err != nil {
+			c.Error(err)
+		}
+		stop()
+		c.within(10*time.Second, "every place is freed", func() bool { return len(gate.strangerConns)+len(gate.knownConns) == 0 })
+		if _, err := CallOver(c.Context(), c.Listen("late"), "", []string{NewSecret()}, c.Addr("a"), nil); !errors.Is(err, ErrSecret) {
+			c.Error(err)
+		}
+	})
+}
+
+func TestTheGateRemembersFewAddresses(t *testing.T) {
+	g := newGate()
+	for port := range 3 * maxKnown {
+		addr := &net.UDPAddr{IP: net.IPv6loopback, Port: port}
+		if g.know(addr); !g.knows(addr) || len(g.known) > maxKnown {
+			t.Fatalf("%d addresses after %d knocks", len(g.known), port)
+		}
+	}
+}
+
+// FuzzSealed checks that a session opens what was sealed for it, once, and nothing else.
+func FuzzSealed(f *testing.F) {
+	pair := func() (from, to *session) {
+		material := bytes.Repeat([]byte("keys of a test "), 5)
+		from, _ = newSession(material, nil, true)
+		to, _ = newSession(material, nil, false)
+		return from, to
+	}
+	f.Add([]byte("content"), []byte{0, 0, 0, 0, 0, 0, 0, 1}, 0)
+	f.Add([]byte{}, []byte{}, 1)
+	f.Fuzz(func(t *testing.T, content, damage []byte, cut int) {
+		from, to := pair()
+		opens := func(s *session, packet []byte) bool {
+			if _, ok := sessionOf(packet); !ok {
+				return false
+			}
+			got, ok := s.open(bytes.Clone(packet))
+			if ok && !bytes.Equal(got, content) {
+				t.Fatalf("opened as %q", got)
+			}
+			return ok
+		}
+		packet := from.seal(nil, content)
+		damaged := bytes.Clone(packet[:len(packet)-min(max(cut, 0), len(packet))])
+		for i := range min(len(damage), len(damaged)-1) {
+			damaged[i+1] ^= damage[i]
+		}
+		if !bytes.Equal(damaged, packet) && opens(to, damaged) || opens(from, packet) {
+			t.Fatal("a damaged or reflected packet was opened")
+		}
+		if !opens(to, packet) || opens(to, packet) {
+			t.Fatal("not opened exactly once")
+		}
+	})
+}
+
+// FuzzHello checks that what the other end says cannot break a log line or a terminal.
+func FuzzHello(f *testing.F) {
+	f.Add([]byte(`{"cluster":"\u001b[2J\n","refusal":"cluster"}`))
+	f.Add([]byte(`{"name":"b\r","process":7,"refusal":"name","body":"AA=="}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h, _ := readHello(bytes.NewReader(data))
+		if err := h.refusalOf(hello{}, "a:1"); err != nil && strings.ContainsAny(err.Error(), "\x1b\r\n") {
+			t.Fatalf("%q", err)
+		}
+	})
+}

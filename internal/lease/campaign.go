@@ -40,13 +40,7 @@ type campaign struct {
 	ifSplit clock.Time        // when to try again if a vote is refused
 	term    uint64            // while this member is a real candidate
 	answers map[uint64]answer // the leases that came with its votes
-}
-
-// ballot is the latest real vote request, kept while the vote goes to disk.
-type ballot struct {
-	claim
-	round  clock.Time
-	length time.Duration
+	lastRTT time.Duration     // of the latest of them
 }
 
 func (m *Machine) mayCampaign() bool {
@@ -67,7 +61,7 @@ func (m *Machine) stand() {
 			m.step(msg)
 		}
 	}
-	if m.reign == nil && m.due(c.notBefore) && m.due(m.turn()) && m.worthTrying() {
+	if m.reign == nil && !m.backing() && m.due(c.notBefore) && m.due(m.turn()) && m.worthTrying() {
 		m.beginAttempt()
 		_ = m.raft.Campaign() // it never fails
 		m.pump()
@@ -104,10 +98,13 @@ func (m *Machine) turn() clock.Time {
 		return f.heard.Add(wait)
 	}
 	rtt, p := m.quorumRTT(), f.renewal.pace
-	return f.heard.Add(wait + max(p.Length-2*rtt-electionSlack, p.Patience-rtt, p.suspectAfter()))
+	return f.heard.Add(wait + max(p.Length-2*rtt-2*m.peers.slowestWrite()-electionSlack, p.Patience-rtt, p.suspectAfter()))
 }
 
-func (m *Machine) turnLength() time.Duration { return m.quorumRTT() + turnSlack }
+// turnLength lets a candidate finish a write that is under way, record its term, and be heard.
+func (m *Machine) turnLength() time.Duration {
+	return m.quorumRTT() + 2*m.peers.slowestWrite() + turnSlack
+}
 
 // ahead counts the members that should campaign before this one: a named heir, the order, the
 // other voters, and last the leader that was lost.
@@ -147,7 +144,7 @@ func (m *Machine) beginAttempt() {
 func (m *Machine) allowTime() {
 	c, turn := &m.campaign, m.turnLength()
 	c.endsAt = max(m.now, m.patientUntil()).Add(3 * turn * time.Duration(min(max(c.attempts, 1), maxBackoff)))
-	c.notBefore = c.endsAt.Add(time.Duration(m.random.Int64N(int64(2 * turn))))
+	c.notBefore = c.endsAt.Add(m.upTo(2 * turn))
 	c.resendAt = m.schedule(m.resendInterval())
 }
 
@@ -157,6 +154,7 @@ func (m *Machine) resendInterval() time.Duration {
 
 func (m *Machine) beginCandidacy(term uint64) {
 	c := &m.campaign
+	m.config.Logger.Debug("asking for votes", "term", term)
 	c.term, c.answers, c.requests = term, map[uint64]answer{}, nil
 	m.journal.allow(m.firstLength()) // so that the ceiling goes to disk with the term
 	m.allowTime()
@@ -219,54 +217,11 @@ func (m *Machine) countVote(from sender, vote *raftMessage) {
 			m.horizons.learn(m.now, told)
 		}
 		c.answers[from.id] = answer{Term: c.term, Round: vote.Round, Granted: vote.Length}
+		if vote.Round != 0 {
+			c.lastRTT = m.now.Sub(vote.Round)
+		}
 	case final && msg.GetTerm() == c.term:
 		c.notBefore = min(c.notBefore, c.ifSplit)
 	}
 	m.step(msg)
-}
-
-func (m *Machine) considerCandidate(from sender, request *raftMessage) {
-	if m.reign != nil {
-		m.reign.hurry(m.now) // that member hears no renewals
-	} else if m.following.suspects(m.now) {
-		// Raft ignores candidates while it has a leader, and any late message gives it one again.
-		_ = m.raft.ForgetLeader() // it never fails
-	}
-	if msg := request.Raft; msg.GetType() == pb.MsgVote && m.mayVoteFor(claim{msg.GetTerm(), from.id}) {
-		m.journal.allow(request.Length) // so that the ceiling goes to disk with the vote
-		m.ballot = ballot{claim{msg.GetTerm(), from.id}, request.Round, request.Length}
-	}
-	m.step(request.Raft)
-}
-
-func (m *Machine) mayVoteFor(c claim) bool {
-	voted := m.journal.hard.GetVote()
-	return c.Term > m.journal.term() || c.Term == m.journal.term() && (voted == raft.None || voted == c.Holder)
-}
-
-// castVote sends a vote that is safe on disk.
-func (m *Machine) castVote(msg *pb.Message) {
-	vote, c := &raftMessage{Raft: msg}, claim{msg.GetTerm(), msg.GetTo()}
-	switch {
-	case msg.GetReject():
-	case msg.GetType() == pb.MsgPreVoteResp:
-		// Only once, or a candidate that cannot hear its votes would hold everyone back for ever.
-		if !slices.Contains(m.campaign.yieldedTo, c.Holder) {
-			m.campaign.yieldedTo = append(m.campaign.yieldedTo, c.Holder)
-			m.yield(0)
-		}
-	default:
-		vote.Horizons = m.horizons.tell(m.now, c)
-		if m.ballot.claim == c && c.Term == m.journal.term() {
-			vote.Round, vote.Length = m.ballot.round, m.promise(c, m.ballot.round, m.ballot.length)
-		}
-		m.yield(vote.Length)
-	}
-	m.sendRaft(vote, route.Flood)
-}
-
-// yield leaves a candidate that this member backs the time to win.
-func (m *Machine) yield(atLeast time.Duration) {
-	until := max(m.now, m.patientUntil()).Add(max(atLeast, 2*m.turnLength()) + time.Duration(m.random.Int64N(int64(m.turnLength()))))
-	m.campaign.notBefore = max(m.campaign.notBefore, until)
 }

@@ -55,6 +55,9 @@ func (m *Machine) answerRenewal(from sender, r *renewal) {
 		m.stepFrom(from.id, r.Term, pb.MsgHeartbeat)
 		m.campaign = campaign{}
 	}
+	if r.Holding {
+		m.parting.retryMoveAt = 0
+	}
 	*f = following{leader: from, renewal: *r, heard: m.now, cause: tenure.Failover}
 	f.answer = answer{
 		Term: r.Term, Round: r.Round, Granted: m.promise(c, r.Round, r.Length),

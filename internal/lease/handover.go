@@ -15,8 +15,8 @@ import (
 const (
 	// A lost release costs a lease's wait, so it is sent this many times.
 	releaseCopies = 4
-	// A member that is back in touch within this many leases of losing its term need not have lost it.
-	needlessWithin = 3
+	// A member that is back in touch this soon after losing its term need not have lost it.
+	needlessWithin = 1500 * time.Millisecond
 	// lingerFor bounds how long a member that has handed over stays to give its vote.
 	lingerFor = time.Second
 )
@@ -29,6 +29,8 @@ type parting struct {
 	copies   int
 	repeatAt clock.Time
 
+	// A handover that fails brings the lead straight back, and must not be tried again at once.
+	retryMoveAt   clock.Time
 	needlessUntil clock.Time
 	lingerUntil   clock.Time
 	leaving       bool
@@ -49,6 +51,19 @@ func (m *Machine) Lingering() bool {
 	return m.now < m.parting.lingerUntil && !m.following.live(m.now) && m.reign == nil && m.seesMajority()
 }
 
+// Finish reports that the work of a term has returned.
+func (m *Machine) Finish(now clock.Time, token uint64) {
+	m.begin(now)
+	deadline := m.seat.Hold().Deadline
+	if cause, ok := m.seat.Finish(token); ok {
+		if cause == tenure.Failover {
+			m.parting.needlessUntil = deadline.Add(needlessWithin)
+		}
+		m.abdicate(m.roster.termOf(token), cause)
+	}
+	m.settle()
+}
+
 // abdicate gives up a Raft term in which no work runs, and none ever will.
 func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
 	r := release{Term: term, Won: true, Cause: cause}
@@ -57,9 +72,6 @@ func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
 		m.stepDown()
 	} else {
 		r.Successor = m.firstInLine()
-	}
-	if f := &m.following; cause == tenure.Failover && f.gone {
-		m.parting.needlessUntil = f.heard.Add(needlessWithin * f.renewal.Length)
 	}
 	if r.Successor != 0 {
 		m.parting.lingerUntil = m.now.Add(lingerFor)

@@ -30,7 +30,8 @@ type journal struct {
 
 	dirty   bool // the log has changed since the last write began
 	writing bool
-	since   clock.Time // when the oldest change that is not yet safe began to be written
+	since   clock.Time    // when the latest write began
+	latency time.Duration // of recent writes
 	failure error
 	nextAt  clock.Time // of the next probe or retry
 
@@ -112,6 +113,7 @@ func (j *journal) saved(now clock.Time, err error) {
 		j.afterNext, j.afterCurrent = append(j.afterCurrent, j.afterNext...), nil
 		return
 	}
+	j.latency = (j.latency + min(now.Sub(j.since), stallAfter)) / 2
 	j.durable, j.nextAt = j.inFlight, now.Add(probeEvery)
 	j.cleared, j.afterCurrent = append(j.cleared, j.afterCurrent...), nil
 }

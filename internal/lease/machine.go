@@ -125,15 +125,6 @@ func (m *Machine) Offer(now clock.Time, profile place.Profile) {
 	m.settle()
 }
 
-// Finish reports that the work of a term has returned.
-func (m *Machine) Finish(now clock.Time, token uint64) {
-	m.begin(now)
-	if cause, ok := m.seat.Finish(token); ok {
-		m.abdicate(m.roster.termOf(token), cause)
-	}
-	m.settle()
-}
-
 // Saved reports the outcome of the last Host.Save.
 func (m *Machine) Saved(now clock.Time, err error) {
 	m.begin(now)
@@ -232,6 +223,10 @@ func (m *Machine) schedule(delay time.Duration) clock.Time {
 }
 
 func (m *Machine) wakeBy(at clock.Time) { m.wake = min(m.wake, at) }
+
+func (m *Machine) upTo(limit time.Duration) time.Duration {
+	return time.Duration(m.random.Int64N(int64(limit)))
+}
 
 func (m *Machine) send(to sender, body body, reach route.Reach) {
 	m.host.Send(to.name, m.seal(to.id, body), reach)

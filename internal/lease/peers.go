@@ -18,31 +18,34 @@ const (
 	// but no longer than this after a majority is in touch.
 	awaitStragglers = 1500 * time.Millisecond
 
+	// writeGrain is coarse, so that a note seldom changes.
+	writeGrain = 40 * time.Millisecond
 	maxTrouble = 120 // bytes of a disk's error that a note carries
 )
 
 // note is what a member tells all others through the mesh, leader or no leader.
 type note struct {
 	place.Profile
-	identity
+	facts
 	Disk string // what is wrong with it
 }
 
-type identity struct {
+type facts struct {
 	ID, Cluster uint64
-	Version     uint64 // of the latest roster that it knows
-	List        uint64 // a hash of the names in its list of peers
+	Version     uint64        // of the latest roster that it knows
+	List        uint64        // a hash of the names in its list of peers
+	Write       time.Duration // how long its disk takes, roughly
 }
 
 func (n note) encode() []byte {
-	return append(appendFixed(n.Append(nil), &n.identity), n.Disk...)
+	return append(appendFixed(n.Append(nil), &n.facts), n.Disk...)
 }
 
 func decodeNote(data []byte) (n note, err error) {
 	if n.Profile, data, err = place.ReadProfile(data); err != nil {
 		return n, err
 	}
-	data, err = readFixed(data, &n.identity)
+	data, err = readFixed(data, &n.facts)
 	n.Disk = string(data)
 	return n, err
 }
@@ -84,6 +87,14 @@ func (p *peers) note(name string) (note, bool) {
 func (p *peers) reachable(name string) bool {
 	_, ok := p.notes[name]
 	return ok
+}
+
+// slowestWrite is the longest that a vote may take to reach a disk.
+func (p *peers) slowestWrite() (slowest time.Duration) {
+	for _, n := range p.notes {
+		slowest = max(slowest, min(n.Write, stallAfter))
+	}
+	return slowest
 }
 
 func (p *peers) remember(name string, id uint64) {
@@ -153,8 +164,11 @@ func (m *Machine) connect() {
 // announce publishes this member's note if it has changed.
 func (m *Machine) announce() {
 	own := note{
-		Profile:  m.seat.Profile(),
-		identity: identity{ID: m.config.ID, Cluster: m.roster.Cluster, Version: m.latestRoster().Version, List: m.peers.list},
+		Profile: m.seat.Profile(),
+		facts: facts{
+			ID: m.config.ID, Cluster: m.roster.Cluster, Version: m.latestRoster().Version, List: m.peers.list,
+			Write: m.journal.latency.Round(writeGrain),
+		},
 	}
 	if j := &m.journal; j.failure != nil {
 		text := "its disk fails: " + j.failure.Error()

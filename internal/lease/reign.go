@@ -54,10 +54,12 @@ func (m *Machine) beginReign(term uint64) {
 	if r.cold {
 		r.cause = tenure.Elected
 	}
+	m.config.Logger.Debug("won the vote", "term", term)
 	r.voidPin = f.leader.name == m.roster.Pin
 	for id, a := range m.campaign.answers {
 		r.record(m.now, id, &a)
 	}
+	r.roundTrip.add(m.campaign.lastRTT)
 	m.noteNewLeader(r.cause)
 	m.reign, m.campaign = r, campaign{}
 	m.following = following{leader: sender{m.config.Name, m.config.ID}, gone: true, cause: tenure.Failover}
@@ -69,6 +71,7 @@ func (m *Machine) beginReign(term uint64) {
 func (m *Machine) endReign() {
 	r := m.reign
 	m.reign = nil
+	m.config.Logger.Debug("stepped down", "term", r.term, "latest", m.journal.term(), "lease", r.pace.Length, "silence", m.now.Sub(r.advanced))
 	m.following.heard, m.following.renewal = m.now, m.renewal(r)
 	if r.taken {
 		m.seat.Abandon(m.now, tenure.Failover) // the release must wait for the work
@@ -125,7 +128,6 @@ func (m *Machine) renew() {
 	r := m.reign
 	if r.sentAt == 0 {
 		r.hurry(m.now) // link state may lag behind whatever caused the election
-		m.countOwnAnswer(m.firstLength())
 	}
 	r.sentAt = m.now
 	r.pace = paceFor(m.config.Lease, r.roundTrip.typical(), m.strain.value(m.now))
@@ -187,7 +189,7 @@ func (m *Machine) tally(timely bool) {
 		if r.round >= r.since && m.now.Sub(r.round) > r.pace.Interval+r.roundTrip.overdue() {
 			m.strain.spent(m.now, m.now.Sub(r.round), r.roundTrip.typical())
 		}
-		if timely {
+		if timely && round >= r.since {
 			r.roundTrip.add(m.now.Sub(round))
 		}
 		r.round, r.advanced = round, m.now

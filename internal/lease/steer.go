@@ -125,14 +125,14 @@ func (m *Machine) allAnswering() bool {
 func (m *Machine) considerMove() {
 	r := m.reign
 	move := m.mover.Consider(m.now, m.config.Name, r.order)
-	if move.Reason == place.Stay || m.now >= r.lateAt() {
+	if move.Reason == place.Stay || m.now >= r.lateAt() || m.now < m.parting.retryMoveAt {
 		return
 	}
 	if !m.journal.allApplied() || !m.couldWin(m.roster.named(move.To)) {
 		r.reviewAt = m.now.Add(minInterval)
 		return
 	}
-	r.moveTo = move.To
+	r.moveTo, m.parting.retryMoveAt = move.To, m.now.Add(place.HoldTime)
 	m.seat.Stop(m.now, tenure.CauseOf(move.Reason))
 }
 

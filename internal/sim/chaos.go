@@ -127,7 +127,8 @@ func (c *chaos) recover() error {
 	if !settled && err == nil {
 		err = errors.New("no leader that every member knows, " + recoverWithin.String() + " after the last fault")
 		for _, host := range c.Hosts {
-			c.tracef("%s: %v; %s", host.Name, host.Leader(), host.Report().Waiting)
+			report := host.Report()
+			c.tracef("%s knows of %v among %v; %s", host.Name, host.Leader(), report.Members, report.Waiting)
 		}
 	}
 	return err

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -55,7 +54,7 @@ func startProcess(h *Host) *process {
 	var err error
 	p.machine, err = lease.New(p.now(), lease.Config{
 		Name: h.Name, ID: h.Disk.id, Peers: peers, Lease: w.Lease, Grace: w.Grace, Profile: h.profile,
-		Seed: w.random.Uint64(), WallClock: func() time.Time { return epoch.Add(w.Now) }, Logger: slog.New(slog.DiscardHandler),
+		Seed: w.random.Uint64(), WallClock: func() time.Time { return epoch.Add(w.Now) }, Logger: w.logger(h),
 	}, h.Disk.state, p)
 	if err != nil {
 		panic(h.Name + " cannot read what it stored: " + err.Error())

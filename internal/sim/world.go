@@ -3,9 +3,11 @@
 package sim
 
 import (
+	"bytes"
 	"container/heap"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -90,6 +92,26 @@ func (w *World) tracef(format string, args ...any) {
 	if w.Trace != nil {
 		fmt.Fprintf(w.Trace, "%10.4f  %s\n", w.Now.Seconds(), fmt.Sprintf(format, args...))
 	}
+}
+
+// logger sends a member's log to the trace.
+func (w *World) logger(h *Host) *slog.Logger {
+	if w.Trace == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(logLines{h}, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+type logLines struct{ host *Host }
+
+func (l logLines) Write(line []byte) (int, error) {
+	l.host.world.tracef("  %s logs %s", l.host.Name, bytes.TrimSpace(line))
+	return len(line), nil
 }
 
 // upTo draws a duration from zero to limit.

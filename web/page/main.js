@@ -40,11 +40,20 @@ function masthead() {
 
 function hero() {
   const { status, now, lost } = state;
-  let why = status?.why.replace(/^No leader: (.*)/, "$1");
+  let why = status?.why.replace(/^No leader: (\S+)/, (_, word) => startSentence(status, word));
   if (lost) why = `${status ? `Below is what it last said, at ${moment(now)}. ` : ""}This page keeps trying.`;
   return h("section.hero", { class: !status?.leader && "vacant" },
-    h("div", {}, h("h1", { "aria-live": "polite" }, headline()), h("p.why", {}, why)),
+    h("div", {}, h("h1", { "aria-live": "polite" }, headline()), h("p.why", {}, why && unbroken(why))),
     status && facts(status, now));
+}
+
+// unbroken keeps a line from breaking at a hyphen within a name.
+function unbroken(text) {
+  return text.split(" ").map((word, i) => [i > 0 && " ", h("span", {}, word)]);
+}
+
+function startSentence(status, word) {
+  return status.nodes.some((node) => node.name === word) ? word : word[0].toUpperCase() + word.slice(1);
 }
 
 function facts(status, now) {
@@ -52,7 +61,7 @@ function facts(status, now) {
   const live = status.nodes.filter((node) => node.role !== "unreachable");
   return h("dl.facts", {}, [
     ["Token", status.token ?? none],
-    ["Term", term ? span(now - Date.parse(term.since)) : none],
+    ["Led for", term ? span(now - Date.parse(term.since)) : none],
     ["Lease", millis(status.lease_ms)],
     ["In reach", `${live.length} of ${status.nodes.length}`],
   ].map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));

@@ -7,27 +7,30 @@ export function members(status) {
   const line = [status.leader, ...status.succession];
   const place = (node) => line.includes(node.name) ? line.indexOf(node.name) : line.length;
   const best = Math.max(0, ...status.nodes.map((node) => node.score));
-  const rows = status.nodes.toSorted((a, b) => place(a) - place(b)).map((node) =>
+  const rows = status.nodes.toSorted((a, b) => place(a) - place(b)).map((node) => [
     h("tr", { class: node.role },
-      h("th.text", { scope: "row" }, h("span.name", { title: node.address }, node.name), remarks(status, node)),
+      h("th.text", { scope: "row" }, h("span.name", { title: node.address }, node.name)),
       h("td.text", {}, h("span.badge", { class: node.role }, node.killed ? "killed" : standing(status, node))),
       h("td", {}, node.score != null && best > 0 && h("span.bar", { "--share": node.score / best }),
         h("span.score", {}, node.score == null ? none : Number(node.score.toFixed(2)))),
       h("td", {}, millis(node.mean_rtt_ms)),
-      h("td", {}, millis(node.quorum_rtt_ms))));
+      h("td", {}, millis(node.quorum_rtt_ms))),
+    remarks(status, node),
+  ]);
   return card("members", "Succession", `By the ${status.rule} rule, with each candidate's round trip to all and to a quorum.`,
     table("Members", [["Member", "text"], ["Role", "text"], ["Score"], ["Mean"], ["Quorum"]], rows),
     controls?.panel(status));
 }
 
 function remarks(status, node) {
-  return h("small", {}, [
+  const text = [
     status.pin === node.name && "pinned",
     node.priority !== 0 && `priority ${node.priority}`,
     node.clients > 0 && `${node.clients} clients`,
     node.role !== "unreachable" && node.rule !== status.rule && `asks for the ${node.rule} rule`,
     !node.killed && node.trouble,
-  ].filter(Boolean).join(" · "));
+  ].filter(Boolean).join(" · ");
+  return text !== "" && h("tr.remarks", {}, h("td.text", { colspan: 5 }, text));
 }
 
 export function ballots(status) {

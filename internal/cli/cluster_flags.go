@@ -3,7 +3,10 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -12,6 +15,8 @@ import (
 
 // maxSecretFile holds hundreds of secrets, and keeps a wrong path such as /dev/zero harmless.
 const maxSecretFile = 64 << 10
+
+const ruleUsage = "the `RULE` by which round trips choose: borda, plurality, plu-app, mean, quorum, lowest-id or random"
 
 // clusterFlags are the flags of every command that joins or calls a cluster.
 type clusterFlags struct {
@@ -48,6 +53,18 @@ func (f *clusterFlags) load() (clusterAccess, error) {
 	}
 	secrets, err := readSecrets(f.secretFile)
 	return clusterAccess{f.cluster, peers, secrets}, err
+}
+
+// checkMember refuses a --name that is not one of the peers.
+func (a clusterAccess) checkMember(name string) error {
+	names := strings.Join(slices.Sorted(maps.Keys(a.peers)), ", ")
+	switch _, listed := a.peers[name]; {
+	case name == "":
+		return usageErrorf("--name is missing; say which of %s this node is", names)
+	case !listed:
+		return usageErrorf("--name %q is not in --peers; choose one of %s, or add it", name, names)
+	}
+	return nil
 }
 
 func readSecrets(path string) ([]string, error) {

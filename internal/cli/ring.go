@@ -10,6 +10,6 @@ func newRingCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newRingSimulateCommand())
+	cmd.AddCommand(newRingSimulateCommand(), newRingElectCommand())
 	return cmd
 }

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -37,7 +34,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when a stop is planned")
 	flags.BoolVar(&f.restart, "restart", false, "when the command ends, keep voting and stand again, with back-off")
 	flags.StringVar(&f.health, "health", "", "a `CMD|URL`, checked each second, that must pass for this node to lead")
-	flags.TextVar(&f.node.Rule, "rule", vote.Borda, "the `RULE` by which round trips choose: borda, plurality, plu-app, mean, quorum, lowest-id or random")
+	flags.TextVar(&f.node.Rule, "rule", vote.Borda, ruleUsage)
 	flags.IntVar(&f.node.Priority, "priority", 0, "outranks round trips; the higher wins")
 	flags.IntVar(&f.node.Clients, "clients", 0, "how many more voters to count at this node's site")
 	flags.BoolVar(&f.node.Witness, "witness", false, "vote, and never lead")
@@ -73,13 +70,10 @@ func (f *runFlags) withPeers(config caucus.Config) (caucus.Config, error) {
 		return config, err
 	}
 	config.Peers, config.Secrets = access.peers, access.secrets
-	names := strings.Join(slices.Sorted(maps.Keys(config.Peers)), ", ")
-	switch _, listed := config.Peers[config.Name]; {
-	case config.Name == "":
-		return config, usageErrorf("--name is missing; say which of %s this node is", names)
-	case !listed:
-		return config, usageErrorf("--name %q is not in --peers; choose one of %s, or add it", config.Name, names)
-	case config.DataDir == "" && config.Engine == nil:
+	if err := access.checkMember(config.Name); err != nil {
+		return config, err
+	}
+	if config.DataDir == "" && config.Engine == nil {
 		return config, usageErrorf("--data-dir is missing; each member needs its own directory, to remember its votes")
 	}
 	return config, nil

@@ -16,10 +16,13 @@ import (
 const (
 	statusTimeout = 5 * time.Second
 	statusPeriod  = 200 * time.Millisecond
-	// readyFor outlasts the time to notice a dead member, so that --wait, run just after a stop,
-	// is not satisfied by the process that has gone.
-	readyFor = 1500 * time.Millisecond
 )
+
+// readyFor outlasts the time to notice a dead member, which grows with the cluster, so that --wait,
+// run just after a stop, is not satisfied by the process that has gone.
+func readyFor(status caucus.Status) time.Duration {
+	return time.Second + time.Duration(len(status.Nodes))*100*time.Millisecond
+}
 
 func newStatusCommand() *cobra.Command {
 	var (
@@ -82,8 +85,8 @@ func awaitReady(ctx context.Context, ask func(context.Context) (caucus.Status, e
 			}
 			readySince, lacking = time.Time{}, err
 		case readySince.IsZero():
-			readySince, lacking = time.Now(), fmt.Errorf("the cluster is ready, but must stay so for %v", readyFor)
-		case time.Since(readySince) >= readyFor:
+			readySince, lacking = time.Now(), fmt.Errorf("the cluster is ready, but must stay so for %v", readyFor(status))
+		case time.Since(readySince) >= readyFor(status):
 			return status, nil
 		}
 	}

@@ -29,7 +29,7 @@ func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
 		}
 		var progress strings.Builder
 		status, err := awaitReady(t.Context(), ask, &progress)
-		if took := time.Since(began); err != nil || !status.Ready || took < 3*time.Second+readyFor {
+		if took := time.Since(began); err != nil || !status.Ready || took < 3*time.Second+readyFor(status) {
 			t.Errorf("returned %+v, %v after %v", status, err, took)
 		}
 		if want := "waiting: b is unreachable\nwaiting: no member answered\n"; progress.String() != want {

@@ -78,18 +78,22 @@ func memberNotes(status caucus.Status) (notes []string) {
 	return notes
 }
 
-// linkNotes lists the links that do not work. An unreachable member's are one note, not many.
+// linkNotes lists the links that do not work. Those of a member with no other kind are one note.
 func linkNotes(status caucus.Status) (notes []string) {
-	unreachable := map[string]bool{}
+	linked := map[string]bool{status.Node: true}
+	for _, link := range status.Links {
+		if link.State != caucus.LinkDead {
+			linked[link.From], linked[link.To] = true, true
+		}
+	}
 	for _, node := range status.Nodes {
-		if node.Role == caucus.RoleUnreachable {
-			unreachable[node.Name] = true
+		if !linked[node.Name] {
 			notes = append(notes, fmt.Sprintf("Every link to %s is dead.", node.Name))
 		}
 	}
 	for _, link := range status.Links {
 		switch {
-		case unreachable[link.From] || unreachable[link.To]:
+		case !linked[link.From] || !linked[link.To]:
 		case link.State == caucus.LinkRelayed:
 			notes = append(notes, fmt.Sprintf("The link between %s and %s is dead: relayed through %s, in %s.",
 				link.From, link.To, strings.Join(link.Via, ", "), roundTripText(link.RTT)))

@@ -1,0 +1,163 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus"
+)
+
+// deafTree is a child, a grandchild and an orphan in its own session, all deaf to SIGTERM.
+const deafTree = `trap '' TERM
+sh -c 'sleep 600 & wait' &
+(setsid sleep 600 &)
+echo "grown $CAUCUS_TOKEN" >> tree
+wait`
+
+func (c *cluster) awaitTree(t term) { c.awaitText("tree", fmt.Sprint("grown ", t.token)) }
+
+func TestOneJobRunsThroughEveryFault(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	now := c.startAll(idle)
+	for _, end := range []func(*process){(*process).kill, (*process).stop} {
+		end(c.nodes[now.node])
+		c.termAfter(now, c.others(now.node)...)
+		c.start(now.node, idle)
+		now = c.settled()
+	}
+
+	c.nodes[now.node].signal(syscall.SIGSTOP)
+	c.termAfter(now, c.others(now.node)...)
+	c.nodes[now.node].signal(syscall.SIGCONT)
+	now = c.settled()
+
+	for _, node := range c.nodes {
+		node.kill()
+	}
+	c.startAll(idle)
+	c.termAfter(now)
+}
+
+func TestPausedNodeLosesItsTreeAndRejoinsAsAFollower(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	first := c.startAll(deafTree)
+	c.awaitTree(first)
+	c.nodes[first.node].signal(syscall.SIGSTOP)
+	time.Sleep(3 * lease)
+	c.termAfter(first, c.others(first.node)...)
+	c.nodes[first.node].signal(syscall.SIGCONT)
+	c.awaitText(first.node+".log", "command killed")
+	c.awaitRole(first.node, caucus.RoleCandidate)
+}
+
+func TestKillingTheNodeOrItsGuardKillsTheTree(t *testing.T) {
+	for name, victim := range map[string]func(*cluster, term) int{
+		"node":          func(c *cluster, t term) int { return c.nodes[t.node].cmd.Process.Pid },
+		"process group": func(c *cluster, t term) int { return -c.nodes[t.node].cmd.Process.Pid },
+		"guard":         func(_ *cluster, t term) int { return t.guard },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
+			first := c.startAll(deafTree)
+			c.awaitTree(first)
+			c.must(syscall.Kill(victim(c, first), syscall.SIGKILL))
+			c.termAfter(first)
+		})
+	}
+}
+
+func TestCutOffNodeLosesItsTree(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	network, first := c.startAllSwitched(deafTree)
+	c.awaitTree(first)
+	network.cut(first.node, c.others(first.node)...)
+	c.termAfter(first, c.others(first.node)...)
+}
+
+func TestCutOffJobWritesNothingAfterItsSuccessor(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	network, first := c.startAllSwitched(`trap '' TERM; while :; do echo $CAUCUS_TOKEN >> ticks; sleep 0.01; done`)
+	c.awaitText("ticks", fmt.Sprint(first.token))
+	network.cut(first.node, c.others(first.node)...)
+	next := c.termAfter(first, c.others(first.node)...)
+	c.awaitText("ticks", strings.Repeat(fmt.Sprintln(next.token), 10))
+	if _, after, _ := strings.Cut(c.read("ticks"), fmt.Sprint(next.token)); strings.Contains(after, fmt.Sprint(first.token)) {
+		t.Error("the old job wrote after the new one")
+	}
+}
+
+func TestPlannedStopKeepsTheLeaseForTheGrace(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	// The job needs longer than a lease to stop.
+	first := c.startAll(`trap 'sleep 3; echo finished > work; exit' TERM; echo "grown $CAUCUS_TOKEN" >> tree; sleep 600 & wait`, "--lease", "2s")
+	c.awaitTree(first)
+	c.nodes[first.node].stop()
+	if c.read("work") == "" {
+		t.Error("the job was not left to finish")
+	}
+	c.termAfter(first)
+}
+
+func TestJobIsKilledAfterTheGraceAndTheLeaseReleased(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	first := c.startAll(deafTree, "--grace", "200ms", "--lease", "5s")
+	c.awaitTree(first)
+	c.nodes[first.node].stop()
+	c.expectCause(c.termAfter(first), caucus.CauseResigned)
+}
+
+func TestExitStatusIsTheCommandsAndTheLeaseIsReleased(t *testing.T) {
+	for end, status := range map[string]int{"exit 0": 0, "exit 7": 7, "kill -KILL $$": 137} {
+		t.Run(end, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
+			first := c.startAll(`until [ -e $CAUCUS_TOKEN ]; do sleep 0.05; done; `+end, "--lease", "5s")
+			c.write(fmt.Sprint(first.token))
+			c.nodes[first.node].expectExit(status)
+			c.expectCause(c.termAfter(first), caucus.CauseResigned)
+		})
+	}
+}
+
+func TestUnhealthyLeaderHandsOver(t *testing.T) {
+	for name, symptom := range map[string]string{"fails": "exit 1", "hangs": "sleep 600 & echo $! >> hung; wait"} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
+			for _, name := range c.names() {
+				c.start(name, idle, "--health", fmt.Sprintf("if [ -e %s.sick ]; then %s; fi", name, symptom))
+			}
+			first := c.settled()
+			c.write(first.node + ".sick")
+			c.expectCause(c.termAfter(first, c.others(first.node)...), caucus.CauseHealth)
+			c.awaitRole(first.node, caucus.RoleUnhealthy)
+			var firstCheck int
+			if _, err := fmt.Sscan(c.read("hung"), &firstCheck); err == nil && alive(firstCheck) {
+				t.Error("a check that timed out is still running")
+			}
+		})
+	}
+}
+
+func (c *cluster) awaitRole(name string, role caucus.Role) {
+	c.Helper()
+	c.eventually(fmt.Sprint(name, " to be ", role), func() bool {
+		for _, node := range c.status().Nodes {
+			if node.Name == name {
+				return node.Role == role
+			}
+		}
+		return false
+	})
+}
+
+func (c *cluster) expectCause(t term, want caucus.Cause) {
+	c.Helper()
+	for _, heard := range c.status().Terms {
+		if heard.Token == t.token && heard.Cause == want {
+			return
+		}
+	}
+	c.Errorf("%+v did not begin by %q: %+v", t, want, c.status().Terms)
+}

@@ -1,0 +1,54 @@
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/caucus/caucus/internal/cli"
+)
+
+// TestMain lets the test binary serve, by the name it is called, as caucus and as the job too.
+// So nothing is built twice, and -race covers every process.
+func TestMain(m *testing.M) {
+	switch filepath.Base(os.Args[0]) {
+	case "caucus":
+		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: dialTestDNS}
+		os.Exit(cli.Main())
+	case "job":
+		fmt.Fprintln(os.Stderr, "job:", job(os.Args[1]))
+		os.Exit(99)
+	}
+	_ = flag.Set("test.parallel", "12") // the tests mostly wait; the command line can still override it
+	m.Run()
+}
+
+// dialTestDNS sends every query to the test's own server, if it has one, and none elsewhere.
+func dialTestDNS(ctx context.Context, _, _ string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "udp", os.Getenv("TEST_DNS"))
+}
+
+// job records its term, then becomes the script. It first takes a lock that all of its descendants
+// inherit, so it finds out if any process of an earlier term is still alive.
+func job(script string) error {
+	lock, err := syscall.Open("job.lock", syscall.O_CREAT|syscall.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	alone := syscall.Flock(lock, syscall.LOCK_EX|syscall.LOCK_NB) == nil
+	log, err := os.OpenFile("terms", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(log, os.Getenv("CAUCUS_NODE"), os.Getenv("CAUCUS_TOKEN"), os.Getpid(), os.Getppid(), strconv.FormatBool(alone))
+	if err != nil {
+		return err
+	}
+	return syscall.Exec("/bin/sh", []string{"sh", "-c", script}, os.Environ())
+}

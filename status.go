@@ -170,7 +170,7 @@ func roleOf(member tenure.Member, surveyed place.Member, leader string) Role {
 	switch {
 	case member.Name == leader:
 		return RoleLeader
-	case member.Joining:
+	case member.Joining && (surveyed.Reachable || member.Trouble != ""):
 		return RoleJoining
 	case !surveyed.Reachable:
 		return RoleUnreachable

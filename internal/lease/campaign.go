@@ -37,9 +37,9 @@ type campaign struct {
 	resendAt clock.Time
 	early    []*pb.Message // pre-votes that came while the leader might still be in office
 
-	ifSplit clock.Time        // when to try again if a vote is refused
 	term    uint64            // while this member is a real candidate
 	answers map[uint64]answer // the leases that came with its votes
+	split   bool              // another member is a candidate in the same term
 	lastRTT time.Duration     // of the latest of them
 }
 
@@ -91,9 +91,9 @@ func (m *Machine) turn() clock.Time {
 		if measured := m.measuredAt(); m.now < measured {
 			return measured
 		}
-		return m.measuredAt().Add(m.turnLength() * time.Duration(m.ahead(place.Names(m.survey().Order()))))
+		return m.measuredAt().Add(m.waitInLine(place.Names(m.survey().Order())))
 	}
-	wait := m.turnLength() * time.Duration(m.ahead(m.succession()))
+	wait := m.waitInLine(m.succession())
 	if f.gone {
 		return f.heard.Add(wait)
 	}
@@ -101,14 +101,16 @@ func (m *Machine) turn() clock.Time {
 	return f.heard.Add(wait + max(p.Length-2*rtt-2*m.peers.slowestWrite()-electionSlack, p.Patience-rtt, p.suspectAfter()))
 }
 
-// turnLength lets a candidate finish a write that is under way, record its term, and be heard.
-func (m *Machine) turnLength() time.Duration {
-	return m.quorumRTT() + 2*m.peers.slowestWrite() + turnSlack
+// turnFor lets a candidate that far away finish a write that is under way, record its term, and be heard.
+func (m *Machine) turnFor(rtt time.Duration) time.Duration {
+	return rtt + 2*m.peers.slowestWrite() + turnSlack
 }
 
-// ahead counts the members that should campaign before this one: a named heir, the order, the
+func (m *Machine) turnLength() time.Duration { return m.turnFor(m.quorumRTT()) }
+
+// waitInLine gives a turn to each member that comes before this one: a named heir, the order, the
 // other voters, and last the leader that was lost.
-func (m *Machine) ahead(order []string) int {
+func (m *Machine) waitInLine(order []string) (wait time.Duration) {
 	f := &m.following
 	line := append([]string{m.roster.withID(f.heir).Name}, order...)
 	for _, member := range m.roster.Members {
@@ -116,16 +118,15 @@ func (m *Machine) ahead(order []string) int {
 			line = append(line, member.Name)
 		}
 	}
-	count := 0
 	for i, name := range line {
 		if name == m.config.Name {
 			break
 		}
 		if slices.Index(line, name) == i && m.roster.named(name).Voter && m.peers.reachable(name) {
-			count++
+			wait += m.turnFor(m.peers.roundTrip(name))
 		}
 	}
-	return count
+	return wait
 }
 
 func (m *Machine) worthTrying() bool {
@@ -159,10 +160,21 @@ func (m *Machine) beginCandidacy(term uint64) {
 	m.journal.allow(m.firstLength()) // so that the ceiling goes to disk with the term
 	m.allowTime()
 	// Votes may be on a detour that link state does not know of yet, and to start again would waste
-	// them. So the candidacy stands for long, unless a refusal shows that the vote is split.
-	c.ifSplit = c.notBefore
+	// them. So the candidacy stands for long, unless a rival shows that the vote is split.
+	c.split = false
 	c.endsAt = max(c.endsAt, m.now.Add(longDetour))
 	c.notBefore = max(c.notBefore, c.endsAt)
+}
+
+// meetRival cuts a split vote short. The lower ID tries again first, so the two do not split the next.
+func (m *Machine) meetRival(id uint64) {
+	c, turn := &m.campaign, m.turnLength()
+	if !c.split {
+		c.split, c.notBefore = true, m.now.Add(2*turn+m.upTo(turn))
+	}
+	if id < m.config.ID {
+		c.notBefore = max(c.notBefore, m.now.Add(5*turn+m.upTo(2*turn)))
+	}
 }
 
 // concede frees the voters from the lease that they promised to a candidacy which has failed.
@@ -220,8 +232,6 @@ func (m *Machine) countVote(from sender, vote *raftMessage) {
 		if vote.Round != 0 {
 			c.lastRTT = m.now.Sub(vote.Round)
 		}
-	case final && msg.GetTerm() == c.term:
-		c.notBefore = min(c.notBefore, c.ifSplit)
 	}
 	m.step(msg)
 }

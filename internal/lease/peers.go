@@ -97,6 +97,12 @@ func (p *peers) slowestWrite() (slowest time.Duration) {
 	return slowest
 }
 
+// roundTrip returns the time to a member and back by the best known path, or 0 if there is none.
+func (p *peers) roundTrip(name string) time.Duration {
+	_, rtt, _ := place.Survey{View: p.view}.Path(p.view.Names[p.view.Self], name)
+	return rtt
+}
+
 func (p *peers) remember(name string, id uint64) {
 	if p.ids == nil {
 		p.ids = map[string]uint64{}
@@ -220,11 +226,9 @@ func (m *Machine) quorumRTT() time.Duration {
 		return p.rtt.value
 	}
 	trips := []time.Duration{0}
-	for i, name := range p.view.Names {
-		if i != p.view.Self && name != without && m.roster.named(name).Voter {
-			if _, rtt, ok := p.view.Path(p.view.Self, i); ok {
-				trips = append(trips, rtt)
-			}
+	for _, member := range m.roster.Members {
+		if rtt := p.roundTrip(member.Name); rtt > 0 && member.Voter && member.Name != without {
+			trips = append(trips, rtt)
 		}
 	}
 	slices.Sort(trips)

@@ -100,12 +100,12 @@ func (m *Machine) takeOrPass() {
 	}
 	own := slices.IndexFunc(r.order, func(c place.Candidate) bool { return c.Name == m.config.Name })
 	for i, rival := range r.order {
-		if i == own || own >= 0 && !r.cold && !rival.Outranks(r.order[own]) {
+		if own >= 0 && (i == own || m.now < m.parting.retryMoveAt || !r.cold && !rival.Outranks(r.order[own])) {
 			break
 		}
 		// Until the log is applied, it may hold a pin that says otherwise.
 		if (own < 0 || m.journal.allApplied()) && m.couldWin(m.roster.named(rival.Name)) {
-			r.moveTo = rival.Name
+			m.intendMove(rival.Name)
 			m.abdicate(r.term, r.cause)
 			return
 		}
@@ -132,8 +132,12 @@ func (m *Machine) considerMove() {
 		r.reviewAt = m.now.Add(minInterval)
 		return
 	}
-	r.moveTo, m.parting.retryMoveAt = move.To, m.now.Add(place.HoldTime)
+	m.intendMove(move.To)
 	m.seat.Stop(m.now, tenure.CauseOf(move.Reason))
+}
+
+func (m *Machine) intendMove(to string) {
+	m.reign.moveTo, m.parting.retryMoveAt = to, m.now.Add(place.HoldTime)
 }
 
 // succession returns the order that the last leader published.

@@ -35,12 +35,15 @@ func (m *Machine) considerCandidate(from sender, request *raftMessage) {
 	}
 	msg := request.Raft
 	if msg.GetType() == pb.MsgPreVote {
-		if !m.backing() && (m.campaign.term == 0 || m.now >= m.campaign.notBefore) {
+		if c := &m.campaign; !m.backing() && (c.term == 0 || c.split) {
 			m.step(msg)
 		}
 		return
 	}
 	c := claim{msg.GetTerm(), from.id}
+	if c.Term == m.campaign.term {
+		m.meetRival(from.id)
+	}
 	if m.mayVoteFor(c) {
 		m.journal.allow(request.Length) // so that the ceiling goes to disk with the vote
 		if m.ballot.claim != c {

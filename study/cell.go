@@ -28,11 +28,6 @@ type Estimate struct {
 	Value, Margin float64
 }
 
-// Below reports whether e is less than another, by more than chance would explain.
-func (e Estimate) Below(other Estimate) bool {
-	return other.Value-e.Value > math.Hypot(e.Margin, other.Margin)
-}
-
 // normal95 is how many standard errors a 95% interval reaches to each side.
 const normal95 = 1.959964
 

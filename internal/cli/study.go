@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/study"
+)
+
+// exitInterrupted is what shells report for a command that Ctrl-C ended.
+const exitInterrupted = 130
+
+func newStudyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "study",
+		Short: "Measure how well each rule elects as links fail",
+		Long: `Fail links at random, elect a leader under each rule, and measure how far it is from the best.
+
+With no flags this is the experiment of Chin, Choi and Lee (1994), on 630,000 random networks.
+The same seed gives the same figures on any number of cores.`,
+		Example: `  caucus study --html study.html
+  caucus study --nodes 50 --connect 20 --fail 10,30 --timing all --csv
+  caucus study --network pings.csv --rule all`,
+	}
+	flags := addStudyFlags(cmd)
+	cmd.Args = flags.takeCSVPath
+	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
+		grid, err := flags.grid(cmd)
+		if err != nil {
+			return err
+		}
+		cells, err := runStudy(cmd, grid)
+		if err != nil {
+			return err
+		}
+		return flags.write(cmd, report.Study{Cells: cells, Seed: grid.Seed, Network: flags.network})
+	})
+	return cmd
+}
+
+func runStudy(cmd *cobra.Command, grid study.Grid) ([]study.Cell, error) {
+	const steps = 10_000
+	bar := progressbar.NewOptions(steps,
+		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+		progressbar.OptionSetDescription("Electing"), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	// A bar that cannot be drawn is no reason to lose the results.
+	grid.Progress = func(share float64) { _ = bar.Set(int(share * steps)) }
+	cells, err := grid.Run(cmd.Context())
+	_ = bar.Clear()
+	switch {
+	case err != nil && cmd.Context().Err() != nil:
+		return nil, &exitError{exitInterrupted, errors.New("the study was interrupted, and nothing was written")}
+	case errors.Is(err, study.ErrRarelyConnected) && grid.Network == nil:
+		return nil, &exitError{exitUsage, err}
+	}
+	return cells, err
+}
+
+// write prints first and tries every file, so that one bad path does not lose a long run.
+func (f *studyFlags) write(cmd *cobra.Command, result report.Study) error {
+	show := result.Print
+	if f.json {
+		show = result.JSON
+	} else if f.csv == toStdout {
+		show = result.CSV
+	}
+	save := func(path string, render func(io.Writer) error) error {
+		if path == "" {
+			return nil
+		}
+		if err := report.WriteFile(path, render); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
+		return nil
+	}
+	err := cmp.Or(show(cmd.OutOrStdout()), save(f.html, result.HTML))
+	if f.csv != toStdout {
+		err = cmp.Or(err, save(f.csv, result.CSV))
+	}
+	return err
+}

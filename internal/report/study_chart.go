@@ -1,0 +1,97 @@
+package report
+
+import (
+	"html/template"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-analyze/charts/chartdraw"
+
+	"github.com/caucus/caucus/study"
+	"github.com/caucus/caucus/vote"
+)
+
+// drawnStrategies leaves out plurality, which is not in the paper's figures, unless it is all there is.
+func drawnStrategies(figure study.Figure) (strategies []study.Strategy) {
+	for _, cell := range figure.Worst() {
+		strategies = append(strategies, cell.Strategy)
+	}
+	others := slices.DeleteFunc(slices.Clone(strategies), func(s study.Strategy) bool { return s.Rule == vote.Plurality })
+	if slices.ContainsFunc(others, func(s study.Strategy) bool { return s.Rule.HasBallots() }) {
+		return others
+	}
+	return strategies
+}
+
+// lineClass names a strategy's style in the page's CSS, which also serves the legend and the dark theme.
+func lineClass(s study.Strategy) string { return s.Rule.String() + " " + s.PreferenceName() }
+
+// studyChart plots one measure against the failure rate, with a band for its 95% interval.
+func studyChart(figure study.Figure, measure func(study.Cell) study.Estimate) (template.HTML, error) {
+	var bands, lines []chartdraw.Series
+	var low, high float64
+	for _, strategy := range drawnStrategies(figure) {
+		var x, y, lower, upper []float64
+		for _, cell := range slices.Concat(figure.Rates...) {
+			if e := measure(cell); cell.Strategy == strategy && !math.IsNaN(e.Value) {
+				if math.IsNaN(e.Margin) {
+					e.Margin = 0
+				}
+				x, y = append(x, cell.Fail), append(y, e.Value)
+				lower, upper = append(lower, e.Value-e.Margin), append(upper, e.Value+e.Margin)
+			}
+		}
+		if len(x) < 2 {
+			continue
+		}
+		low, high = min(low, slices.Min(lower)), max(high, slices.Max(upper))
+		back := slices.Clone(x)
+		slices.Reverse(back)
+		slices.Reverse(lower)
+		bands = append(bands, curve("band "+lineClass(strategy), slices.Concat(x, back), slices.Concat(upper, lower)))
+		lines = append(lines, curve("line "+lineClass(strategy), x, y))
+	}
+	if len(lines) == 0 {
+		return `<p class="muted">Nothing to draw: that needs a failure rate above 0, and a defined measure.</p>`, nil
+	}
+	across, up := roundTicks(0, figure.Worst()[0].Fail), roundTicks(low, high)
+	right := across[len(across)-1].Value
+	series := []chartdraw.Series{curve("zero", []float64{0, right}, []float64{0, 0})}
+	axis, blank := chartdraw.Style{ClassName: "axis", FontStyle: chartdraw.FontStyle{FontSize: 10}}, chartdraw.Style{ClassName: "blank"}
+	grid := chartdraw.Style{ClassName: "rule"}
+	chart := chartdraw.Chart{
+		Width: 520, Height: 290, Canvas: blank, Series: slices.Concat(series, bands, lines),
+		Background: chartdraw.Style{ClassName: "blank", Padding: chartdraw.NewBox(12, 12, 8, 8)},
+		XAxis: chartdraw.XAxis{Name: "Links that fail", NameStyle: axis, Style: axis, Ticks: across,
+			GridMajorStyle: chartdraw.Hidden(), GridMinorStyle: chartdraw.Hidden()},
+		// The secondary axis is the one on the left, and takes its range from the primary's ticks.
+		YAxis:          chartdraw.YAxis{Style: chartdraw.Hidden(), Ticks: up},
+		YAxisSecondary: chartdraw.YAxis{Style: axis, Ticks: up, GridMajorStyle: grid, GridMinorStyle: grid, Zero: chartdraw.GridLine{Style: chartdraw.Hidden()}},
+	}
+	var svg strings.Builder
+	err := chart.Render(chartdraw.SVG, &svg)
+	return template.HTML(svg.String()), err // It holds no text of the user's.
+}
+
+func curve(class string, x, y []float64) chartdraw.Series {
+	return chartdraw.ContinuousSeries{XValues: x, YValues: y, Style: chartdraw.Style{ClassName: class}}
+}
+
+// roundTicks spans a range of percentages in steps of 1, 2 or 5 times a power of ten.
+func roundTicks(low, high float64) (ticks []chartdraw.Tick) {
+	const mostSteps = 7
+	high = max(high, low+0.1)
+	step := math.Pow10(int(math.Floor(math.Log10((high - low) / mostSteps))))
+	for _, factor := range []float64{2, 2.5, 2} {
+		if (high-low)/step > mostSteps {
+			step *= factor
+		}
+	}
+	for i := math.Floor(low / step); i <= math.Ceil(high/step); i++ {
+		value := rounded(i*step, 6)
+		ticks = append(ticks, chartdraw.Tick{Value: value, Label: strconv.FormatFloat(value, 'f', -1, 64) + "%"})
+	}
+	return ticks
+}

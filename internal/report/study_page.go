@@ -1,0 +1,36 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/caucus/caucus/study"
+)
+
+//go:embed study.html
+var studyBody string
+
+// HTML writes the paper's figures, with absolute error beside each, and the verdict on its claims.
+func (s Study) HTML(w io.Writer) error {
+	return Page{
+		Title: "How elections stand up to failed links",
+		Lead:  s.summary(),
+		Body:  studyBody,
+		Data:  s.parts(),
+		Funcs: template.FuncMap{
+			"label": studyLabel,
+			"cases": studyCases,
+			"line":  lineClass,
+			"drawn": drawnStrategies,
+			"slug":  func(words string) string { return strings.ToLower(strings.ReplaceAll(words, " ", "-")) },
+			"robustnessChart": func(f study.Figure) (template.HTML, error) {
+				return studyChart(f, func(c study.Cell) study.Estimate { return c.RobustnessError })
+			},
+			"errorChart": func(f study.Figure) (template.HTML, error) {
+				return studyChart(f, func(c study.Cell) study.Estimate { return c.Error })
+			},
+		},
+	}.Render(w)
+}

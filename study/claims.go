@@ -71,13 +71,13 @@ const (
 // Claims tests the paper's prose against the figures of one timing. It needs plu-app and Borda.
 func Claims(figures []Figure) []Claim {
 	better := Claim{Statement: "Round trips elect better leaders than one-way delays.",
-		Test: "B2 has less error than B, and P2 less than P, at a failure rate"}
+		Test: "at each failure rate, B2 has less error than B, and P2 less than P"}
 	steady := Claim{Statement: "B2 holds steady as links fail.",
-		Test: "at a figure's highest failure rate, B2's error is within half a point of its baseline"}
+		Test: "at each figure's highest failure rate, B2's error is within half a point of its baseline"}
 	robust := Claim{Statement: "B2 is more robust than P and B.",
-		Test: "at a figure's highest failure rate, B2's robustness by error is nearer 0 than P's and B's"}
+		Test: "at each figure's highest failure rate, B2's robustness by error is nearer 0 than P's and B's"}
 	rises := Claim{Statement: "P and B get worse once a fifth of the links fail.",
-		Test: "at a failure rate of 20% or more, both have more error than at their baseline"}
+		Test: "at each failure rate of 20% or more, both have more error than at their baseline"}
 	for _, figure := range figures {
 		base, found := contendersIn(figure.Rates[0])
 		if !found {

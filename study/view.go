@@ -122,6 +122,7 @@ func (v *view) count(preference vote.Preference) winners {
 		v.counted.Cast(delays.Row(voter), voter, 1)
 	}
 	// A score and its node share a word, so that the greatest word is the winner, found with no branch.
+	// These bits hold MaxNodes, and the rest any score.
 	const nodeBits, lastNode = 11, 1<<11 - 1
 	var borda, plurality, pluApp int64
 	for node := range delays.Size {

@@ -61,6 +61,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newTransferCommand(),
 		newMemberCommand(),
+		newStudyCommand(),
 		newRingCommand(),
 	)
 	return root

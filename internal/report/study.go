@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
@@ -42,7 +44,7 @@ func (s Study) summary() string {
 	if s.Network != "" {
 		networks = fmt.Sprintf("the %d sites of %q", s.Cells[0].Nodes, s.Network)
 	}
-	return fmt.Sprintf("Link failures on %s; trials a cell: %d; seed: %d.", networks, s.Cells[0].Trials, s.Seed)
+	return fmt.Sprintf("Link failures on %s: %s a cell, from seed %d.", networks, english.Plural(s.Cells[0].Trials, "trial", ""), s.Seed)
 }
 
 // Print writes the study for a person: errors, robustness and the paper's claims, for each timing.
@@ -60,7 +62,7 @@ func (s Study) Print(w io.Writer) error {
 		if err := part.Errors().Print(w); err != nil {
 			return err
 		}
-		fmt.Fprintf(w, "\nAt %v%% failures, with 95%% margins. Robustness is the change from no failures.\n\n", part.HighestFail())
+		fmt.Fprintf(w, "\nAt %v%% failures, with 95%% margins. The changes since no failures are the\npaper's two robustness measures; P(best) is the chance of electing the best leader.\n\n", part.HighestFail())
 		if err := part.Robustness().Print(w); err != nil {
 			return err
 		}
@@ -84,8 +86,10 @@ func (p studyPart) Claims() []study.Claim { return study.Claims(p.Figures) }
 
 func (p studyPart) HighestFail() float64 { return p.Figures[0].Worst()[0].Fail }
 
-func (p studyPart) Strategies() (strategies []study.Strategy) {
-	for _, cell := range p.Figures[0].Worst() {
+func (p studyPart) Strategies() []study.Strategy { return strategiesOf(p.Figures[0]) }
+
+func strategiesOf(figure study.Figure) (strategies []study.Strategy) {
+	for _, cell := range figure.Worst() {
 		strategies = append(strategies, cell.Strategy)
 	}
 	return strategies
@@ -125,7 +129,7 @@ func (p studyPart) Errors() Table {
 
 // Robustness has a row for each network and strategy, at the highest failure rate, and stresses the least error.
 func (p studyPart) Robustness() Table {
-	table := Table{Header: []string{"Network", "Rule", "Error %", "P(best)", "Robustness: error %", "P(best)"}, TextColumns: 2}
+	table := Table{Header: []string{"Network", "Rule", "Error %", "P(best)", "Error change %", "P(best) change"}, TextColumns: 2}
 	var least []bool
 	for _, figure := range p.Figures {
 		best := slices.MinFunc(figure.Worst(), func(a, b study.Cell) int { return cmp.Compare(a.Error.Value, b.Error.Value) })

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"html/template"
 	"math"
 	"slices"
@@ -13,26 +14,54 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
-// drawnStrategies leaves out plurality, which is not in the paper's figures, unless it is all there is.
-func drawnStrategies(figure study.Figure) (strategies []study.Strategy) {
-	for _, cell := range figure.Worst() {
-		strategies = append(strategies, cell.Strategy)
+func robustnessChart(figure study.Figure) (template.HTML, error) {
+	return studyChart(figure, drawnStrategies(figure), func(c study.Cell) study.Estimate { return c.RobustnessError })
+}
+
+// errorChart leaves out the random leader, whose error would flatten the others' lines.
+func errorChart(figure study.Figure) (template.HTML, error) {
+	return studyChart(figure, without(vote.Random, drawnStrategies(figure)), func(c study.Cell) study.Estimate { return c.Error })
+}
+
+// randomError tells what errorChart leaves out.
+func randomError(figure study.Figure) string {
+	var errors []float64
+	for _, cell := range slices.Concat(figure.Rates...) {
+		if cell.Rule == vote.Random {
+			errors = append(errors, cell.Error.Value)
+		}
 	}
-	others := slices.DeleteFunc(slices.Clone(strategies), func(s study.Strategy) bool { return s.Rule == vote.Plurality })
-	if slices.ContainsFunc(others, func(s study.Strategy) bool { return s.Rule.HasBallots() }) {
-		return others
+	if len(errors) == 0 || len(figure.Worst()) == 1 {
+		return ""
 	}
-	return strategies
+	return fmt.Sprintf(" R, not drawn, has %.1f to %.1f%%.", slices.Min(errors), slices.Max(errors))
+}
+
+// drawnStrategies leaves out plurality, which is not in the paper's figures.
+func drawnStrategies(figure study.Figure) []study.Strategy {
+	all := strategiesOf(figure)
+	if !slices.ContainsFunc(all, func(s study.Strategy) bool { return s.Rule.HasBallots() && s.Rule != vote.Plurality }) {
+		return all
+	}
+	return without(vote.Plurality, all)
+}
+
+// without drops a rule, unless that would leave nothing.
+func without(rule vote.Rule, all []study.Strategy) []study.Strategy {
+	if rest := slices.DeleteFunc(slices.Clone(all), func(s study.Strategy) bool { return s.Rule == rule }); len(rest) > 0 {
+		return rest
+	}
+	return all
 }
 
 // lineClass names a strategy's style in the page's CSS, which also serves the legend and the dark theme.
 func lineClass(s study.Strategy) string { return s.Rule.String() + " " + s.PreferenceName() }
 
 // studyChart plots one measure against the failure rate, with a band for its 95% interval.
-func studyChart(figure study.Figure, measure func(study.Cell) study.Estimate) (template.HTML, error) {
+func studyChart(figure study.Figure, strategies []study.Strategy, measure func(study.Cell) study.Estimate) (template.HTML, error) {
 	var bands, lines []chartdraw.Series
 	var low, high float64
-	for _, strategy := range drawnStrategies(figure) {
+	for _, strategy := range strategies {
 		var x, y, lower, upper []float64
 		for _, cell := range slices.Concat(figure.Rates...) {
 			if e := measure(cell); cell.Strategy == strategy && !math.IsNaN(e.Value) {
@@ -63,7 +92,7 @@ func studyChart(figure study.Figure, measure func(study.Cell) study.Estimate) (t
 	grid := chartdraw.Style{ClassName: "rule"}
 	chart := chartdraw.Chart{
 		Width: 520, Height: 290, Canvas: blank, Series: slices.Concat(series, bands, lines),
-		Background: chartdraw.Style{ClassName: "blank", Padding: chartdraw.NewBox(12, 12, 8, 8)},
+		Background: chartdraw.Style{ClassName: "blank", Padding: chartdraw.Box{Top: 12, Left: 40, Right: 12, Bottom: 4}},
 		XAxis: chartdraw.XAxis{Name: "Links that fail", NameStyle: axis, Style: axis, Ticks: across,
 			GridMajorStyle: chartdraw.Hidden(), GridMinorStyle: chartdraw.Hidden()},
 		// The secondary axis is the one on the left, and takes its range from the primary's ticks.

@@ -5,8 +5,6 @@ import (
 	"html/template"
 	"io"
 	"strings"
-
-	"github.com/caucus/caucus/study"
 )
 
 //go:embed study.html
@@ -25,12 +23,10 @@ func (s Study) HTML(w io.Writer) error {
 			"line":  lineClass,
 			"drawn": drawnStrategies,
 			"slug":  func(words string) string { return strings.ToLower(strings.ReplaceAll(words, " ", "-")) },
-			"robustnessChart": func(f study.Figure) (template.HTML, error) {
-				return studyChart(f, func(c study.Cell) study.Estimate { return c.RobustnessError })
-			},
-			"errorChart": func(f study.Figure) (template.HTML, error) {
-				return studyChart(f, func(c study.Cell) study.Estimate { return c.Error })
-			},
+
+			"robustnessChart": robustnessChart,
+			"errorChart":      errorChart,
+			"randomError":     randomError,
 		},
 	}.Render(w)
 }

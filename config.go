@@ -76,6 +76,13 @@ type Config struct {
 	disk  embedded.Disk
 }
 
+// ErrConfig matches an error of [Start] that the Config alone causes.
+var ErrConfig = errors.New("invalid configuration")
+
+type configError struct{ error }
+
+func (configError) Is(target error) bool { return target == ErrConfig }
+
 // NewSecret returns a new random cluster secret.
 func NewSecret() string { return mesh.NewSecret() }
 

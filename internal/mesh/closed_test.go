@@ -116,7 +116,7 @@ func TestTheGateRemembersFewAddresses(t *testing.T) {
 	g := newGate()
 	for port := range 3 * maxKnown {
 		addr := &net.UDPAddr{IP: net.IPv6loopback, Port: port}
-		if g.know(addr); !g.knows(addr) || len(g.known) > maxKnown {
+		if g.know(addr, standingAwaited); !g.awaits(addr) || len(g.known) > maxKnown {
 			t.Fatalf("%d addresses after %d knocks", len(g.known), port)
 		}
 	}

@@ -42,8 +42,8 @@ func (s *socket) dial(ctx context.Context, addr string) (*quic.Conn, error) {
 	}
 	var failure error
 	for _, target := range targets {
-		s.gate.know(target)
-		s.write(s.identity.knocks[0], target)
+		s.gate.know(target, standingAwaited)
+		_, _ = s.quic.Conn.WriteTo(s.identity.knocks[0], target) // the dial reports any failure
 		conn, err := s.quic.Dial(ctx, target, s.identity.tls, quicConfig())
 		if err == nil {
 			return conn, nil

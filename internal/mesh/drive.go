@@ -15,6 +15,7 @@ func (m *Mesh) update(change func(now clock.Time)) {
 		return
 	}
 	now := m.config.Clock()
+	m.output.now = now
 	change(now)
 	if next := m.router.Tick(now); next < m.wakeAt {
 		m.wakeAt = next
@@ -68,14 +69,19 @@ func (m *Mesh) receive(packet []byte) {
 // routerOutput seals the router's packets, and keeps a delivered message until the lock is free.
 type routerOutput struct {
 	mesh    *Mesh
+	now     clock.Time
 	sealed  [maxDatagram]byte
 	sender  string
 	message []byte
 }
 
 func (o *routerOutput) Transmit(neighbour string, packet []byte) {
-	if p := o.mesh.peers[neighbour]; p != nil && p.current != nil {
-		o.mesh.socket.write(p.current.seal(o.sealed[:], packet), p.current.addr)
+	m, p := o.mesh, o.mesh.peers[neighbour]
+	if p == nil || p.current == nil {
+		return
+	}
+	if overdue := o.now.Sub(p.heardAt) > m.router.Patience()/3; !overdue || !backlogged(m.socket.conn) {
+		m.socket.write(p.current.seal(o.sealed[:], packet), p.current.addr)
 	}
 }
 

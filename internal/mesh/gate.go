@@ -29,39 +29,56 @@ type gate struct {
 	strangerConns, knownConns chan struct{}
 
 	mu    sync.Mutex
-	known map[netip.AddrPort]bool
+	known map[netip.AddrPort]standing
 }
+
+// standing is what is known of an address.
+type standing uint8
+
+const (
+	standingUnknown standing = iota
+	standingAwaited          // dialled, with no answer yet
+	standingHeard            // knocked, or answered a dial
+)
 
 func newGate() *gate {
 	return &gate{
 		strangerPackets: rate.NewLimiter(strangerPacketRate, strangerPacketRate),
 		strangerConns:   make(chan struct{}, maxStrangerConns),
 		knownConns:      make(chan struct{}, maxKnownConns),
-		known:           map[netip.AddrPort]bool{},
+		known:           map[netip.AddrPort]standing{},
 	}
 }
 
-func (g *gate) know(addr net.Addr) {
+func (g *gate) know(addr net.Addr, as standing) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.known) >= maxKnown {
+	if len(g.known) >= maxKnown && g.known[addrPort(addr)] == standingUnknown {
 		clear(g.known)
 	}
-	g.known[addrPort(addr)] = true
+	g.known[addrPort(addr)] = as
 }
 
-func (g *gate) knows(addr net.Addr) bool {
+func (g *gate) standingOf(addr net.Addr) standing {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.known[addrPort(addr)]
 }
 
-func (g *gate) admitsPacket(from net.Addr) bool { return g.knows(from) || g.strangerPackets.Allow() }
+func (g *gate) awaits(addr net.Addr) bool { return g.standingOf(addr) == standingAwaited }
+
+func (g *gate) admitsPacket(from net.Addr) bool {
+	if g.standingOf(from) == standingUnknown {
+		return g.strangerPackets.Allow()
+	}
+	g.know(from, standingHeard)
+	return true
+}
 
 // admitConn holds a place for a connection until ctx ends with it.
 func (g *gate) admitConn(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
 	places := g.strangerConns
-	if g.knows(client.RemoteAddr) {
+	if g.standingOf(client.RemoteAddr) != standingUnknown {
 		places = g.knownConns
 	}
 	select {

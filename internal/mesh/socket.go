@@ -54,7 +54,7 @@ func bind(addr string) (net.PacketConn, error) {
 
 func newSocket(conn net.PacketConn, id *identity) *socket {
 	s := &socket{conn: conn, identity: id, gate: newGate(), toQUIC: make(chan datagram, quicQueue)}
-	s.quic = &quic.Transport{Conn: quicConn{conn, s.toQUIC}, ConnContext: s.gate.admitConn}
+	s.quic = &quic.Transport{Conn: quicConn{conn, s.gate, s.toQUIC}, ConnContext: s.gate.admitConn}
 	return s
 }
 
@@ -72,7 +72,7 @@ func (s *socket) read(sealed func(packet []byte)) {
 		case packet[0] == packetSealed:
 			sealed(packet)
 		case packet[0] == packetKnock && s.identity.acceptsKnock(packet):
-			s.gate.know(from)
+			s.gate.know(from, standingHeard)
 		case packet[0]&quicBit != 0 && len(s.toQUIC) < quicQueue && s.gate.admitsPacket(from):
 			s.toQUIC <- datagram{from, bytes.Clone(packet)}
 		}
@@ -88,6 +88,7 @@ func (s *socket) close() error { return errors.Join(s.conn.Close(), s.quic.Close
 // quicConn is the socket as quic-go sees it. Reading ends when the real socket is closed.
 type quicConn struct {
 	net.PacketConn
+	gate  *gate
 	inbox <-chan datagram
 }
 
@@ -97,6 +98,14 @@ func (c quicConn) ReadFrom(buffer []byte) (int, net.Addr, error) {
 		return 0, nil, io.EOF // quic-go would take net.ErrClosed for a passing fault
 	}
 	return copy(buffer, packet.data), packet.from, nil
+}
+
+// WriteTo keeps dials to dead hosts from filling the send buffer.
+func (c quicConn) WriteTo(packet []byte, to net.Addr) (int, error) {
+	if c.gate.awaits(to) && backlogged(c.PacketConn) {
+		return len(packet), nil
+	}
+	return c.PacketConn.WriteTo(packet, to)
 }
 
 // The real socket's settings are not quic-go's to change, or to warn about.

@@ -34,7 +34,7 @@ func CallOver(ctx context.Context, conn net.PacketConn, cluster string, secrets 
 	defer reader.Wait()
 	defer s.close()
 
-	call, err := s.dial(ctx, addr)
+	call, err := s.dial(ctx, addr, dialSilence)
 	if err != nil {
 		return nil, withCancellation(ctx, err)
 	}

@@ -60,7 +60,9 @@ func TestACopiedOrMissingCertificateOpensNothing(t *testing.T) {
 			id, _ := newIdentity([]string{NewSecret()})
 			id.tls.VerifyConnection = nil
 			edit(id.tls)
-			conn, err := c.bareSocket("outsider"+strconv.Itoa(i), id).dial(c.Context(), c.Addr("a"))
+			outsider := "outsider" + strconv.Itoa(i)
+			c.SetDelay(outsider, "a", oneWay) // so that the refusal comes after the dial
+			conn, err := c.bareSocket(outsider, id).dial(c.Context(), c.Addr("a"), dialSilence)
 			if err != nil {
 				c.Fatal(err)
 			}
@@ -86,7 +88,7 @@ func TestAFloodCrowdsOutNobody(t *testing.T) {
 		flood.Go(func() {
 			random, junk := rand.NewChaCha8([32]byte{}), make([]byte, 1200)
 			for i := 0; ctx.Err() == nil; i++ {
-				flood.Go(func() { _, _ = outsider.dial(ctx, c.Addr("a")) })
+				flood.Go(func() { _, _ = outsider.dial(ctx, c.Addr("a"), dialSilence) })
 				time.Sleep(10 * ms)
 				for j := range 100 * min(i/50, 1) {
 					_, _ = random.Read(junk)
@@ -105,7 +107,7 @@ func TestAFloodCrowdsOutNobody(t *testing.T) {
 			c.Error(err)
 		}
 		stop()
-		c.within(10*time.Second, "every place is freed", func() bool { return len(gate.strangerConns)+len(gate.knownConns) == 0 })
+		c.within(3*connSilence, "every place is freed", func() bool { return len(gate.strangerConns)+len(gate.knownConns) == 0 })
 		if _, err := CallOver(c.Context(), c.Listen("late"), "", []string{NewSecret()}, c.Addr("a"), nil); !errors.Is(err, ErrSecret) {
 			c.Error(err)
 		}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// A dial gives up early and starts afresh, before QUIC's back-off leaves long gaps.
+	// A dial that nothing answers gives up early, before QUIC's back-off leaves long gaps.
 	dialSilence = 1500 * time.Millisecond
-	connSilence = 5 * time.Second
+	connSilence = 6 * time.Second
 	// TLS alerts, from RFC 8446, section 6.
 	alertBadCertificate        = 42
 	alertNoApplicationProtocol = 120
@@ -24,7 +24,7 @@ const (
 
 func quicConfig() *quic.Config {
 	return &quic.Config{
-		HandshakeIdleTimeout:    dialSilence,
+		HandshakeIdleTimeout:    connSilence,
 		MaxIdleTimeout:          connSilence,
 		KeepAlivePeriod:         time.Second,
 		InitialPacketSize:       1200, // or tunnels with a small MTU never connect
@@ -35,16 +35,14 @@ func quicConfig() *quic.Config {
 }
 
 // dial looks addr up, and tries its addresses in turn until a holder of the secret answers.
-func (s *socket) dial(ctx context.Context, addr string) (*quic.Conn, error) {
+func (s *socket) dial(ctx context.Context, addr string, patience time.Duration) (*quic.Conn, error) {
 	targets, err := s.resolve(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
 	var failure error
 	for _, target := range targets {
-		s.gate.know(target, standingAwaited)
-		_, _ = s.quic.Conn.WriteTo(s.identity.knocks[0], target) // the dial reports any failure
-		conn, err := s.quic.Dial(ctx, target, s.identity.tls, quicConfig())
+		conn, err := s.dialOne(ctx, target, patience)
 		if err == nil {
 			return conn, nil
 		}
@@ -56,6 +54,20 @@ func (s *socket) dial(ctx context.Context, addr string) (*quic.Conn, error) {
 		failure = fmt.Errorf("%s %w, as this node listens on %s alone; name a reachable address with --listen", addr, ErrSilent, local)
 	}
 	return nil, failure
+}
+
+// dialOne gives up if nothing at all comes from target within patience.
+func (s *socket) dialOne(ctx context.Context, target net.Addr, patience time.Duration) (*quic.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.gate.know(target, standingAwaited)
+	defer time.AfterFunc(patience, func() {
+		if s.gate.awaits(target) {
+			cancel()
+		}
+	}).Stop()
+	_, _ = s.quic.Conn.WriteTo(s.identity.knocks[0], target) // the dial reports any failure
+	return s.quic.Dial(ctx, target, s.identity.tls, quicConfig())
 }
 
 // resolve returns the addresses that this socket can reach, IPv4 first, as binding prefers it.

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -12,11 +13,15 @@ import (
 
 const (
 	// The pause between failed dials. A peer that comes back dials at once, without waiting for it.
-	minDialPause = 50 * time.Millisecond
-	maxDialPause = time.Second
+	dialPause          = 50 * time.Millisecond
+	dialPauseDoublings = 4
 	// handshakeTime bounds a look-up, a dial and the hellos together.
 	handshakeTime = 20 * time.Second
 	keyLife       = time.Hour
+	// Dials take turns, so that a large cluster's start does not swamp its processors with
+	// handshakes that all time out. A turn is short, so that dead peers hold up nobody.
+	dialTurns = 8
+	dialTurn  = 250 * time.Millisecond
 )
 
 // dialIfNeeded starts a handshake with a peer that has no keys, has old ones, or has gone silent.
@@ -25,17 +30,39 @@ func (m *Mesh) dialIfNeeded(now clock.Time, p *peer) {
 	if !m.running || p.dialling || now < p.dialAt {
 		return
 	}
-	if m.silent(now, p) || p.current != nil && now.Sub(p.current.madeAt) > keyLife {
+	if m.needsHandshake(now, p) {
 		p.dialling = true
-		addr := p.addr
-		m.workers.Go(func() { m.finishDial(p, addr, m.shakeHands(p, addr)) })
+		m.workers.Go(func() { m.dialInTurn(p) })
 	}
 }
 
-func (m *Mesh) shakeHands(p *peer, addr string) error {
+func (m *Mesh) needsHandshake(now clock.Time, p *peer) bool {
+	return m.silent(now, p) || p.current != nil && now.Sub(p.current.madeAt) > keyLife
+}
+
+func (m *Mesh) dialInTurn(p *peer) {
+	m.turns <- struct{}{}
+	endTurn := sync.OnceFunc(func() { <-m.turns })
+	defer endTurn()
+	defer time.AfterFunc(dialTurn, endTurn).Stop()
+
 	ctx, cancel := context.WithTimeout(m.ctx, handshakeTime)
 	defer cancel()
-	conn, err := m.socket.dial(ctx, addr)
+	var addr string
+	var patience time.Duration
+	m.update(func(now clock.Time) {
+		if p.dialling = m.needsHandshake(now, p); p.dialling { // it may have dialled us meanwhile
+			// Short dials find a healed link soonest, but an overloaded peer needs a long one.
+			addr, patience, p.abandonDial = p.addr, dialSilence<<(p.failures%3), cancel
+		}
+	})
+	if addr != "" {
+		m.finishDial(p, addr, m.shakeHands(ctx, p, addr, patience))
+	}
+}
+
+func (m *Mesh) shakeHands(ctx context.Context, p *peer, addr string, patience time.Duration) error {
+	conn, err := m.socket.dial(ctx, addr, patience)
 	if err != nil {
 		return err
 	}
@@ -55,8 +82,8 @@ func (m *Mesh) finishDial(p *peer, addr string, err error) {
 		if err == nil || addr != p.addr {
 			return
 		}
-		p.pause = min(max(2*p.pause, minDialPause), maxDialPause)
-		p.dialAt = now.Add(p.pause)
+		p.dialAt = now.Add(dialPause << min(p.failures, dialPauseDoublings))
+		p.failures++
 		if m.silent(now, p) && !errors.Is(err, errLater) {
 			m.setTrouble(p, err)
 		}

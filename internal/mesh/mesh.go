@@ -34,6 +34,7 @@ type Mesh struct {
 	reading           sync.Once
 	closing           func() error
 	changed, troubled signal
+	turns             chan struct{} // holds one value for each dial whose turn it is
 
 	mu       sync.Mutex
 	running  bool
@@ -76,7 +77,7 @@ func Listen(config Config) (m *Mesh, err error) {
 	}
 	m = &Mesh{
 		config: config, process: rand.Uint64(), socket: newSocket(config.Conn, id),
-		changed: make(signal, 1), troubled: make(signal, 1),
+		changed: make(signal, 1), troubled: make(signal, 1), turns: make(chan struct{}, dialTurns),
 		peers: map[string]*peer{}, sessions: map[sessionID]*session{}, timer: time.NewTimer(0),
 	}
 	if m.listener, err = m.socket.quic.Listen(id.tls, quicConfig()); err != nil {
@@ -165,7 +166,10 @@ func (m *Mesh) SetPeers(addrs map[string]string) {
 				m.peers[name] = &peer{name: name}
 			}
 			if p := m.peers[name]; p.addr != addr {
-				p.addr, p.dialAt, p.pause = addr, now, 0
+				p.addr, p.dialAt, p.failures = addr, now, 0
+				if p.abandonDial != nil {
+					p.abandonDial()
+				}
 				m.dialIfNeeded(now, p)
 			}
 		}

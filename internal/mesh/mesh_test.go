@@ -10,6 +10,10 @@ import (
 	"github.com/caucus/caucus/internal/route"
 )
 
+// firstContact bounds the wait on a healed link that has no keys yet: QUIC's longest back-off
+// within one dial, and a handshake.
+const firstContact = 3500 * ms
+
 func TestMembersMeasureAndTalk(t *testing.T) {
 	onFakeTime(t, "a b c", func(c *cluster) {
 		m := c.startAll()
@@ -88,12 +92,12 @@ func TestALinkThatNeverWorkedBothWaysIsRelayed(t *testing.T) {
 	onFakeTime(t, "a b c", func(c *cluster) {
 		c.Cut("a", "c")
 		first, _, last := c.start("a"), c.start("b"), c.start("c")
-		c.within(3*time.Second, "silence", first.blames("c", ErrSilent))
+		c.within(3*time.Second, "silence", last.blames("a", ErrSilent))
 		c.carries(first, last, 2)
 		c.carries(last, first, 2)
 		time.Sleep(20 * time.Second)
 		c.Heal("a", "c")
-		c.within(2*time.Second, "direct link", joined(first, last))
+		c.within(firstContact, "direct link", joined(first, last))
 		c.carries(first, last, 1)
 	})
 }
@@ -134,7 +138,7 @@ func TestSetPeersRedialsANewAddress(t *testing.T) {
 		b := c.start("b2", named("b"))
 		time.Sleep(10 * time.Second)
 		a.SetPeers(map[string]string{"b": c.Addr("b2")})
-		c.within(2*time.Second, "found", joined(a, b))
+		c.within(400*ms, "found", joined(a, b))
 	})
 }
 
@@ -150,7 +154,7 @@ func TestBrokenHandshakesConverge(t *testing.T) {
 				}
 				time.Sleep(8 * time.Second)
 				c.eachLink(c.Heal)
-				c.within(2*time.Second, fmt.Sprint("joined after a cut at ", at), joined(a, b))
+				c.within(firstContact, fmt.Sprint("joined after a cut at ", at), joined(a, b))
 				c.carries(a, b, 1)
 				c.carries(b, a, 1)
 			})
@@ -163,7 +167,7 @@ func TestUnconfirmedSessionsNeitherPileUpNorDisplaceTheWorkingOne(t *testing.T) 
 		a, b := c.start("a"), c.start("b")
 		c.within(time.Second, "joined", joined(a, b))
 		for range 3 * maxSessions {
-			conn, err := b.socket.dial(c.Context(), c.Addr("a"))
+			conn, err := b.socket.dial(c.Context(), c.Addr("a"), dialSilence)
 			if err != nil {
 				c.Fatal(err)
 			}
@@ -219,5 +223,27 @@ func TestMembersJoinThroughHeavyLoss(t *testing.T) {
 			members = append(members, c.start(name))
 		}
 		c.within(time.Minute, "joined", joined(members...))
+	})
+}
+
+func TestPeersTooSlowForAShortDialStillJoin(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		c.eachLink(func(from, to string) { c.SetDelay(from, to, 1200*ms) })
+		a := c.start("a")
+		b := c.start("b", func(config *Config) { config.Peers["a"] = c.Addr("nowhere") })
+		c.within(20*time.Second, "keys made", func() bool { return len(a.sessionIDs()) > 0 && len(b.sessionIDs()) > 0 })
+	})
+}
+
+func TestDeadPeersHoldUpNobody(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		b := c.start("b", func(config *Config) { config.Peers["a"] = c.Addr("nowhere") })
+		a := c.start("a", func(config *Config) {
+			for i := range 3 * dialTurns {
+				name := fmt.Sprint("dead", i)
+				config.Peers[name] = c.Addr(name)
+			}
+		})
+		c.within(1500*ms, "joined", joined(a, b))
 	})
 }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -29,10 +30,11 @@ type peer struct {
 	heardAt    clock.Time // a packet or a handshake
 	rival      rival
 
-	dialling bool
-	dialAt   clock.Time // no sooner than this
-	pause    time.Duration
-	trouble  error
+	dialling    bool
+	abandonDial context.CancelFunc // the latest dial's, if any
+	dialAt      clock.Time         // no sooner than this
+	failures    int                // of dials, since it was last heard
+	trouble     error
 }
 
 // rival is a second process that claims a peer's name while the first seems alive.
@@ -72,7 +74,7 @@ func (m *Mesh) install(now clock.Time, p *peer, process uint64, s *session) refu
 // use notes proof that the other end holds s.
 func (m *Mesh) use(now clock.Time, s *session) {
 	p := s.peer
-	s.usedAt, p.heardAt, p.pause = now, now, 0
+	s.usedAt, p.heardAt, p.failures = now, now, 0
 	if p.trouble != nil {
 		m.setTrouble(p, nil)
 	}

@@ -30,7 +30,7 @@ func duplicateError(name string) error {
 }
 
 // Troubles tells, by peer, why the direct link to it is down, or that its name is claimed twice.
-// A silent peer appears once a first attempt to reach it has failed, in a second or two.
+// A silent peer appears once a first attempt to reach it has failed, within a few seconds.
 func (m *Mesh) Troubles() map[string]error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -99,7 +99,7 @@ func TestLeaderVouchesOnlyForWhatAReleaseWaitsOut(t *testing.T) {
 	var answer struct {
 		Leader   string
 		Token    uint64
-		ValidFor time.Duration `json:"valid_for_ms"`
+		ValidFor int64 `json:"valid_for_ms"`
 	}
 	asked := time.Now()
 	if err := json.Unmarshal(ask(handler, "GET", "/leader").Body.Bytes(), &answer); err != nil {
@@ -110,8 +110,8 @@ func TestLeaderVouchesOnlyForWhatAReleaseWaitsOut(t *testing.T) {
 	}
 
 	resign()
-	if took, promised := time.Since(asked), answer.ValidFor*time.Millisecond; took < promised {
-		t.Errorf("the lease was released %v after it was vouched for for %v", took, promised)
+	if took, promised := time.Since(asked), time.Duration(answer.ValidFor)*time.Millisecond; took < promised {
+		t.Errorf("the lease was released %v into a promise of %v", took, promised)
 	}
 	expectCode(t, handler, "/leader", http.StatusServiceUnavailable, "GET", "HEAD", "OPTIONS")
 }

@@ -56,6 +56,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newDemoCommand(),
 		newKeygenCommand(),
 		newRunCommand(),
 		newStatusCommand(),

@@ -17,8 +17,8 @@ export function members(status) {
       h("td", {}, millis(node.quorum_rtt_ms))),
     remarks(status, node),
   ]);
-  return card("members", "Succession", `By the ${status.rule} rule, with each candidate's round trip to all and to a quorum.`,
-    table("Members", [["Member", "text"], ["Role", "text"], ["Score"], ["Mean"], ["Quorum"]], rows),
+  return card("members", "Succession", `By the ${status.rule} rule. Scores count every member; the line is a vote without the leader.`,
+    table("Members", [["Member", "text"], ["Role", "text"], ["Score"], ["Mean RTT"], ["Quorum RTT"]], rows),
     controls?.panel(status));
 }
 

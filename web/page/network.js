@@ -13,6 +13,7 @@ export function network(status, picked, pick) {
   const centre = places.has(picked) ? picked : status.leader ?? status.node;
   const touches = (link, name) => link.from === name || link.to === name;
   const links = status.links
+    .filter((link) => places.has(link.from) && places.has(link.to))
     .filter((link) => !crowded || touches(link, centre) || link.state === "relayed")
     .map((link) => ({
       ...link, a: places.get(link.from), b: places.get(link.to),

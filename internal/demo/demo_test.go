@@ -1,0 +1,142 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/caucus/caucus/internal/browsertest"
+)
+
+func start(t *testing.T) *Cluster {
+	t.Helper()
+	cluster, err := Start(t.Context(), true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := cluster.Close(); err != nil {
+			t.Error(err)
+		}
+		if _, err := os.Stat(cluster.dir); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s was left behind", cluster.dir)
+		}
+	})
+	return cluster
+}
+
+func TestTour(t *testing.T) {
+	t.Parallel()
+	var text strings.Builder
+	cluster := start(t)
+	result, err := cluster.Tour(t.Context(), &text)
+	t.Log(text.String())
+	if err := errors.Join(err, result.Check()); err != nil {
+		t.Fatal(err)
+	}
+	for _, i := range []int{1, 4} {
+		if step := result.Steps[i]; step.NewTerms == 0 || step.Token <= result.Steps[i-1].Token {
+			t.Errorf("no new term followed: %+v", step)
+		}
+	}
+	for _, term := range cluster.ledger.read() {
+		if term.Cause == "resigned" {
+			t.Errorf("a killed leader handed over to %s", term.Leader)
+		}
+	}
+	if strings.Contains(text.String(), "\x1b") || !strings.Contains(text.String(), "No overlap") {
+		t.Error("the story is not plain text that ends in its verdict")
+	}
+}
+
+func TestTourStopsWhenAsked(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := start(t).Tour(ctx, io.Discard); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestControlsRefuseOtherSitesAndBadInput(t *testing.T) {
+	cluster := start(t)
+	before := fmt.Sprint(cluster.faults())
+	for _, test := range []struct {
+		method, path, header, value string
+		want                        int
+	}{
+		{"PUT", "/demo/killed/us-east-1", "Sec-Fetch-Site", "cross-site", http.StatusForbidden},
+		{"PUT", "/demo/cut/us-east-1/eu-west-1", "Sec-Fetch-Site", "same-site", http.StatusForbidden},
+		{"PUT", "/demo/rule/mean", "Origin", "https://other.example", http.StatusForbidden},
+		{"GET", "/demo/killed/us-east-1", "Sec-Fetch-Site", "cross-site", http.StatusNotFound},
+		{"PUT", "/demo/killed/mars", "Sec-Fetch-Site", "same-origin", http.StatusBadRequest},
+		{"PUT", "/demo/cut/us-east-1/mars", "Sec-Fetch-Site", "same-origin", http.StatusBadRequest},
+		{"PUT", "/demo/rule/coin", "Sec-Fetch-Site", "same-origin", http.StatusBadRequest},
+	} {
+		answer, request := httptest.NewRecorder(), httptest.NewRequest(test.method, test.path, nil)
+		request.Header.Set(test.header, test.value)
+		cluster.Handler().ServeHTTP(answer, request)
+		if answer.Code != test.want {
+			t.Errorf("%+v: got %d", test, answer.Code)
+		}
+	}
+	if after := fmt.Sprint(cluster.faults()); after != before {
+		t.Errorf("refused requests changed %s to %s", before, after)
+	}
+}
+
+func TestNodesCanStillBeRevivedOnceAllAreKilled(t *testing.T) {
+	cluster := start(t)
+	for _, name := range regions() {
+		cluster.kill(name)
+	}
+	if status := (view{cluster}).Status(); len(status.Nodes) != 5 || len(status.Links) != 10 {
+		t.Errorf("the page would have nothing to click: %+v", status)
+	}
+	if err := cluster.revive(t.Context(), "eu-west-1"); err != nil {
+		t.Fatal(err)
+	}
+	if status := (view{cluster}).Status(); status.Node != "eu-west-1" {
+		t.Errorf("the status is not the revived node's: %+v", status)
+	}
+}
+
+func TestAClickKillsTheLeaderAndAnotherLeads(t *testing.T) {
+	t.Parallel()
+	cluster := start(t)
+	server := httptest.NewServer(cluster.Handler())
+	t.Cleanup(server.Close)
+	page := browsertest.Open(t, server.URL)
+
+	first := page.Text(".node.leader b")
+	node := fmt.Sprintf(`[data-node="%s"]`, first)
+	page.Click(node)
+	page.Await(node + `[title^="Revive"]`)
+	if next := page.Text(".node.leader:not(" + node + ") b"); cluster.member(next).killed.Load() || !cluster.member(first).killed.Load() {
+		t.Errorf("%s leads after a click on %s, with %+v", next, first, cluster.faults())
+	}
+	page.Await(".terms .badge.failover")
+
+	page.Press(node)
+	page.Await(node + ":is(.candidate, .leader):focus")
+
+	const link = `[data-link="ap-northeast-1 ap-southeast-2"]`
+	page.Click(link)
+	page.Await(link + ".cut.relayed")
+	page.Press(link)
+	page.Await(link + ".direct:not(.cut)")
+
+	page.Click(`[data-rule="quorum"]`)
+	page.Await(`[data-rule="quorum"][aria-pressed="true"]`)
+	page.Await(`.members:not(:has(.bar))`) // the nodes have dropped their ballots' scores
+
+	if terms := cluster.ledger.read(); terms.overlap(0) > 0 || !terms.tokensRise() {
+		t.Errorf("terms overlap or tokens fall: %+v", terms)
+	}
+}

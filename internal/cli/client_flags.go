@@ -29,15 +29,27 @@ func (f *clientFlags) register(cmd *cobra.Command, timeout time.Duration) {
 
 // call runs body against the cluster, within the time-out.
 func (f *clientFlags) call(cmd *cobra.Command, body func(context.Context, caucus.Client) error) error {
+	return f.within(cmd, func(ctx context.Context) error {
+		client, err := f.client()
+		if err != nil {
+			return err
+		}
+		return body(ctx, client)
+	})
+}
+
+func (f *clientFlags) client() (caucus.Client, error) {
+	access, err := f.cluster.load()
+	return caucus.Client{Peers: access.peers, Secrets: access.secrets, Cluster: access.cluster}, err
+}
+
+// within completes the flags from the environment, and runs body within the time-out.
+func (f *clientFlags) within(cmd *cobra.Command, body func(context.Context) error) error {
 	if err := flagsFromEnvironment(cmd.Flags(), "peers", "secret-file", "cluster"); err != nil {
 		return err
 	}
 	if f.timeout < 0 {
 		return usageErrorf("--timeout is negative; give a time such as 30s")
-	}
-	access, err := f.cluster.load()
-	if err != nil {
-		return err
 	}
 	ctx := cmd.Context()
 	if f.timeout > 0 {
@@ -45,7 +57,7 @@ func (f *clientFlags) call(cmd *cobra.Command, body func(context.Context, caucus
 		ctx, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	return body(ctx, caucus.Client{Peers: access.peers, Secrets: access.secrets, Cluster: access.cluster})
+	return body(ctx)
 }
 
 // confirm says that a command has taken effect: in a sentence, or as the status that it led to.

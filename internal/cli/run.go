@@ -31,7 +31,8 @@ The exit status is the command's own if it ends by itself, 0 after a requested s
 2 for a usage error, 125 if run itself fails, and 126 or 127 if the command cannot start.`,
 		Example: `  caucus run --solo -- ./job
   caucus run --name a --peers a=10.0.0.1:7420,b=10.0.0.2:7420,c=10.0.0.3:7420 \
-             --secret-file secret --data-dir state -- ./job`,
+             --secret-file secret --data-dir state -- ./job
+  caucus run --engine kube --cluster my-job -- ./job`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			logger, flush := newLogger(cmd.ErrOrStderr())
@@ -73,6 +74,13 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return err
 	}
 	defer flags.http.close()
+
+	engine, closeEngine, err := flags.engine.open()
+	if err != nil {
+		return err
+	}
+	defer closeEngine()
+	config.Engine = engine
 
 	node, err := caucus.Start(ctx, config)
 	if err != nil {

@@ -16,6 +16,7 @@ const killAllowance = time.Second
 type runFlags struct {
 	node    caucus.Config // the fields that a flag sets as they are
 	cluster clusterFlags
+	engine  engineFlags
 	http    httpFlags
 
 	grace              time.Duration
@@ -40,12 +41,16 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.node.Witness, "witness", false, "vote, and never lead")
 	flags.BoolVar(&f.rebalance, "rebalance", false, "let a running command be moved for latency alone")
 	flags.StringVar(&f.http.address, "http", "", "serve /leader, /status, /events, /healthz, /metrics and a live page on `ADDR`; :8080 is loopback only")
+	f.engine.register(flags)
 }
 
 // config checks the flags against each other and reads the secrets. It changes nothing.
 func (f *runFlags) config(command []string) (caucus.Config, error) {
 	config := f.node
 	config.Cluster, config.Grace = f.cluster.cluster, f.grace
+	if err := f.engine.check(); err != nil {
+		return config, err
+	}
 	if f.grace < 0 {
 		return config, usageErrorf("--grace is negative; give a time such as 10s")
 	}
@@ -56,8 +61,12 @@ func (f *runFlags) config(command []string) (caucus.Config, error) {
 	switch hasPeers := f.cluster.peers != ""; {
 	case config.Solo && hasPeers:
 		return config, usageErrorf("--solo and --peers contradict each other; drop one")
-	case config.Solo || config.Engine != nil && !hasPeers:
+	case f.engine.hosted() && (config.Solo || config.DataDir != ""):
+		return config, usageErrorf("--engine %s keeps the lease on its server; drop --solo and --data-dir", f.engine.kind)
+	case config.Solo:
 		return config, nil
+	case f.engine.hosted() && !hasPeers:
+		return f.engine.alone(config)
 	case !hasPeers:
 		return config, usageErrorf("--peers is missing; list every member as NAME=HOST:PORT,... or try --solo")
 	}
@@ -73,7 +82,7 @@ func (f *runFlags) withPeers(config caucus.Config) (caucus.Config, error) {
 	if err := access.checkMember(config.Name); err != nil {
 		return config, err
 	}
-	if config.DataDir == "" && config.Engine == nil {
+	if config.DataDir == "" && !f.engine.hosted() {
 		return config, usageErrorf("--data-dir is missing; each member needs its own directory, to remember its votes")
 	}
 	return config, nil

@@ -26,8 +26,9 @@ func readyFor(status caucus.Status) time.Duration {
 
 func newStatusCommand() *cobra.Command {
 	var (
-		flags clientFlags
-		wait  bool
+		flags  clientFlags
+		engine engineFlags
+		wait   bool
 	)
 	cmd := &cobra.Command{
 		Use:   "status",
@@ -36,20 +37,24 @@ func newStatusCommand() *cobra.Command {
 dead or relayed link. With no leader, say what is missing.
 
 --peers, --secret-file and --cluster can be set as CAUCUS_PEERS, CAUCUS_SECRET_FILE and
-CAUCUS_CLUSTER, here and for transfer and member. One live member in --peers is enough.`,
+CAUCUS_CLUSTER, here and for transfer and member. One live member in --peers is enough.
+
+With --engine etcd or kube and no --peers, it reads the server's record instead, and waits
+to see it renewed. The engine's flags can be set as variables too.`,
 		Example: `  caucus status --peers a=10.0.0.1:7420,b=10.0.0.2:7420 --secret-file secret
+  caucus status --engine kube --cluster my-job
   systemctl restart job && caucus status --wait --timeout 1m`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
 			if wait && !cmd.Flags().Changed("timeout") {
 				flags.timeout = 0
 			}
-			return flags.call(cmd, func(ctx context.Context, client caucus.Client) (err error) {
+			return askStatus(cmd, &flags, &engine, func(ctx context.Context, ask statusSource) (err error) {
 				var status caucus.Status
 				if wait {
-					status, err = awaitReady(ctx, client.Status, cmd.ErrOrStderr())
+					status, err = awaitReady(ctx, ask, cmd.ErrOrStderr())
 				} else {
-					status, err = client.Status(ctx)
+					status, err = ask(ctx)
 				}
 				switch {
 				case err != nil:
@@ -62,12 +67,13 @@ CAUCUS_CLUSTER, here and for transfer and member. One live member in --peers is 
 		}),
 	}
 	flags.register(cmd, statusTimeout)
+	engine.register(cmd.Flags())
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until there is a leader and every member is a live voter; for ever, unless --timeout is given")
 	return cmd
 }
 
 // awaitReady asks until the cluster has been ready for a while, and tells progress what it waits for.
-func awaitReady(ctx context.Context, ask func(context.Context) (caucus.Status, error), progress io.Writer) (caucus.Status, error) {
+func awaitReady(ctx context.Context, ask statusSource, progress io.Writer) (caucus.Status, error) {
 	var (
 		readySince time.Time
 		lacking    = errors.New("no member has answered")

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/etcd"
+	"github.com/caucus/caucus/kube"
+)
+
+const (
+	raftEngine = "raft"
+	etcdEngine = "etcd"
+	kubeEngine = "kube"
+)
+
+// engineFlags say where the lease lives.
+type engineFlags struct {
+	kind                           string
+	etcd                           etcdFlags
+	namespace, kubeconfig, context string
+
+	names []string // of all these flags
+}
+
+func (f *engineFlags) register(flags *pflag.FlagSet) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	own.SortFlags = false
+	own.StringVar(&f.kind, "engine", raftEngine, "where the lease lives: in the members, or on a server (`raft|etcd|kube`)")
+	f.etcd.register(own)
+	own.StringVar(&f.namespace, "namespace", "", "the Kubernetes `NAMESPACE` of the Lease (default: the context's, or the pod's)")
+	own.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl, or the pod's credentials)")
+	own.StringVar(&f.context, "context", "", "the kubeconfig's `CONTEXT` (default: the current one)")
+	own.VisitAll(func(flag *pflag.Flag) { f.names = append(f.names, flag.Name) })
+	flags.AddFlagSet(own)
+}
+
+// hosted reports whether the lease lives on a server.
+func (f *engineFlags) hosted() bool { return f.kind != raftEngine }
+
+// check refuses flags that would be ignored.
+func (f *engineFlags) check() error {
+	switch {
+	case f.kind != raftEngine && f.kind != etcdEngine && f.kind != kubeEngine:
+		return usageErrorf("--engine %q is unknown; choose raft, etcd or kube", f.kind)
+	case f.kind != etcdEngine && (len(f.etcd.endpoints) > 0 || f.etcd.tls != clientv3.SecureConfig{} || !f.etcd.auth.Empty()):
+		return usageErrorf("--endpoints, the certificates and --user are for etcd; add --engine etcd, or drop them")
+	case f.kind != kubeEngine && cmp.Or(f.namespace, f.kubeconfig, f.context) != "":
+		return usageErrorf("--namespace, --kubeconfig and --context are for Kubernetes; add --engine kube, or drop them")
+	}
+	return nil
+}
+
+// alone completes the config of a node that has an engine and no peers.
+func (f *engineFlags) alone(config caucus.Config) (caucus.Config, error) {
+	if config.Witness || config.Priority != 0 || config.Clients != 0 || config.Listen != "" {
+		return config, usageErrorf("--witness, --priority, --clients and --listen need --peers; without peers, any candidate may take the lease")
+	}
+	if config.Name != "" {
+		return config, nil
+	}
+	host, err := os.Hostname()
+	config.Name, _, _ = strings.Cut(host, ".")
+	return config, err
+}
+
+// open returns the engine, which is nil for the built-in one, and what to call after the node's Close.
+func (f *engineFlags) open() (engine caucus.Engine, closeEngine func(), err error) {
+	switch f.kind {
+	case etcdEngine:
+		return f.openEtcd()
+	case kubeEngine:
+		engine, err = f.openKube()
+	}
+	return engine, func() {}, err
+}
+
+func (f *engineFlags) openEtcd() (caucus.Engine, func(), error) {
+	config, err := f.etcd.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := clientv3.New(config)
+	if err != nil {
+		return nil, nil, fmt.Errorf("etcd at %s: %w; check --endpoints, the certificates and --user", strings.Join(config.Endpoints, ","), err)
+	}
+	return etcd.New(client), func() { _ = client.Close() }, nil
+}
+
+func (f *engineFlags) openKube() (caucus.Engine, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, usageErrorf("no Kubernetes cluster is configured; give --kubeconfig, set KUBECONFIG, or run in a pod")
+	}
+	namespace := f.namespace
+	if err == nil && namespace == "" {
+		namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return kube.New(config, namespace), nil
+}

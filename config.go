@@ -112,7 +112,7 @@ func (c Config) check() error {
 	if err := mesh.CheckName(c.Name); err != nil {
 		return err
 	}
-	if _, err := c.Rule.MarshalText(); err != nil {
+	if err := checkRule(c.Rule); err != nil {
 		return err
 	}
 	if err := c.checkLimits(); err != nil {
@@ -133,6 +133,11 @@ func (c Config) check() error {
 		return errors.New("no data directory is named; each member needs its own, to remember its votes")
 	}
 	return nil
+}
+
+func checkRule(rule vote.Rule) error {
+	_, err := vote.ParseRule(rule.String())
+	return err
 }
 
 func (c Config) checkLimits() error {

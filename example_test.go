@@ -61,8 +61,7 @@ func ExampleNode_Lead() {
 }
 
 func ExampleNode_Watch() {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx := context.Background()
 	node, err := caucus.Start(ctx, caucus.Config{Name: "a", Solo: true})
 	if err != nil {
 		log.Fatal(err)

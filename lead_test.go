@@ -3,12 +3,15 @@ package caucus_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 var (
@@ -148,8 +151,8 @@ func TestCloseEndsLeadAndHandsOver(t *testing.T) {
 	inBubble(t, three, func(t *testing.T, b *bubble) {
 		b.startAll(nil)
 		node, results, leading := b.nodes["a"], make(chan error), make(chan bool)
-		work := func(ctx context.Context, _ *caucus.Term) error { leading <- true; <-ctx.Done(); return nil }
-		go func() { results <- node.Lead(context.Background(), work) }()
+		work := func(ctx context.Context, _ *caucus.Term) error { leading <- true; <-ctx.Done(); return ctx.Err() }
+		go func() { results <- node.Lead(t.Context(), work) }()
 		within(t, firstLeader, leading)
 		if err := node.Lead(t.Context(), work); err == nil || !strings.Contains(err.Error(), "another call") {
 			t.Errorf("a second Lead gave %v", err)
@@ -179,14 +182,12 @@ func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {
 			inBubble(t, three, func(t *testing.T, b *bubble) {
 				var sick atomic.Bool
 				b.startAll(func(config *caucus.Config) {
-					if config.Name == "a" {
-						config.Priority = 1
-						config.Health = func(ctx context.Context) error {
-							if sick.Load() {
-								return check(ctx)
-							}
-							return nil
+					favour("a")(config)
+					config.Health = func(ctx context.Context) error {
+						if config.Name == "a" && sick.Load() {
+							return check(ctx)
 						}
+						return nil
 					}
 				})
 				calls := b.lead(t.Context(), 0, three...)
@@ -207,6 +208,27 @@ func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTokensRiseFromOneDisklessRunToTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var last uint64
+		for range 3 {
+			node, err := caucus.Start(t.Context(), caucus.OnFakeTime(caucus.Config{Solo: true}, clock.Runtime(), nil))
+			for i := 0; i < 100 && err == nil; i++ {
+				err = node.Lead(t.Context(), func(_ context.Context, term *caucus.Term) error {
+					if term.Token() <= last {
+						return fmt.Errorf("token %d after %d", term.Token(), last)
+					}
+					last = term.Token()
+					return nil
+				})
+			}
+			if err := errors.Join(err, node.Close()); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
 }
 
 func TestValidAllocatesNothing(t *testing.T) {

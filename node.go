@@ -75,7 +75,7 @@ func (n *Node) Term() *Term {
 
 // SetRule changes this node's Config.Rule. The leader's rule is the one in force.
 func (n *Node) SetRule(rule vote.Rule) error {
-	if _, err := rule.MarshalText(); err != nil {
+	if err := checkRule(rule); err != nil {
 		return err
 	}
 	n.offer(func(p *place.Profile) { p.Rule = rule })
@@ -87,8 +87,8 @@ func (n *Node) SetRule(rule vote.Rule) error {
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
+	n.withdraw() // first, so that the lead is not handed back here
 	n.cancel(ErrClosed)
-	n.withdraw()
 	n.mu.Lock()
 	leading := n.leading
 	n.mu.Unlock()

@@ -52,7 +52,8 @@ func TestSlowWatcherDelaysNothingAndGetsTheLatest(t *testing.T) {
 		last := within(t, time.Second, b.lead(t.Context(), 0, "a"))
 		cancel()
 		var latest caucus.Leadership
-		for latest = range watch {
+		for change := range watch {
+			latest = change
 		}
 		if status := node.Status(); latest.Token != last.term.Token() || len(status.Terms) != 64 || status.Changes[caucus.CauseResigned] != 100 {
 			t.Errorf("the watcher ended at %+v; %d terms kept, changes %v", latest, len(status.Terms), status.Changes)

@@ -25,6 +25,9 @@ type Term struct {
 	ctx context.Context // ends when the work must stop
 	end context.CancelCauseFunc
 
+	// alarm ends ctx in time even if the keeper is stuck, say in a logger that blocks.
+	alarm *time.Timer
+
 	mu       sync.Mutex
 	renewed  chan struct{}
 	reserved clock.Time
@@ -34,6 +37,7 @@ type Term struct {
 func newTerm(parent context.Context, token uint64, now clock.Source) *Term {
 	t := &Term{token: token, now: now}
 	t.ctx, t.end = context.WithCancelCause(parent)
+	t.alarm = time.AfterFunc(time.Duration(clock.Never), func() { t.stop(tenure.Failover) })
 	return t
 }
 
@@ -78,21 +82,25 @@ func (t *Term) follow(hold tenure.Hold) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if hold.Ending != tenure.NoCause && t.ctx.Err() == nil {
-		t.end(fmt.Errorf("%w: %v", ErrTermEnded, hold.Ending))
+		t.stop(hold.Ending)
 	}
 	if t.retired || t.deadline.Swap(int64(hold.Deadline)) == int64(hold.Deadline) {
 		return
 	}
+	t.alarm.Reset(t.Remaining() - hold.Notice)
 	if t.renewed != nil {
 		close(t.renewed)
 		t.renewed = nil
 	}
 }
 
+func (t *Term) stop(cause tenure.Cause) { t.end(fmt.Errorf("%w: %v", ErrTermEnded, cause)) }
+
 // retire makes the term invalid for good, and waits out what Reserve has promised.
 func (t *Term) retire() {
 	t.mu.Lock()
 	t.end(ErrTermEnded)
+	t.alarm.Stop()
 	t.retired = true
 	t.deadline.Store(0)
 	reserved := t.reserved

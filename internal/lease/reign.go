@@ -13,6 +13,8 @@ import (
 const (
 	// hurryFor outlasts the time that link state takes to learn of a cut.
 	hurryFor = 500 * time.Millisecond
+	// minElection keeps tokens behind the wall clock, so that those of a later founding are higher.
+	minElection = 1200 * time.Microsecond
 	// resendEvery paces Raft's own retries to members whose logs lag.
 	resendEvery = 100 * time.Millisecond
 )
@@ -20,11 +22,12 @@ const (
 // reign is one spell as the Raft leader. It gives at most one Term. Without one, the leader is a
 // caretaker: it renews, and looks after the roster, until some member may lead.
 type reign struct {
-	term  uint64
-	since clock.Time
-	cause tenure.Cause
-	cold  bool // no member had led since this one started
-	taken bool // its Term has begun
+	term   uint64
+	since  clock.Time
+	takeAt clock.Time // the soonest that its Term may begin
+	cause  tenure.Cause
+	cold   bool // no member had led since this one started
+	taken  bool // its Term has begun
 
 	pace      pace
 	roundTrip roundTrip
@@ -55,6 +58,7 @@ func (m *Machine) beginReign(term uint64) {
 		r.cause = tenure.Elected
 	}
 	m.config.Logger.Debug("won the vote", "term", term)
+	r.takeAt = m.campaign.began.Add(minElection)
 	r.voidPin = f.leader.name == m.roster.Pin
 	for id, a := range m.campaign.answers {
 		r.record(m.now, id, &a)
@@ -230,7 +234,7 @@ func (m *Machine) waitedOut() bool {
 // take begins the reign's Term, if the lease leaves time for one more round.
 func (m *Machine) take() {
 	r := m.reign
-	if !m.waitedOut() || r.deadline.Sub(m.now) < m.seat.Notice+r.roundTrip.overdue() {
+	if !m.waitedOut() || !m.due(r.takeAt) || r.deadline.Sub(m.now) < m.seat.Notice+r.roundTrip.overdue() {
 		return
 	}
 	if r.taken = m.seat.Take(m.now, m.roster.token(r.term), r.deadline); r.taken {

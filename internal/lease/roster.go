@@ -30,8 +30,8 @@ type member struct {
 	Voter   bool   `json:"voter,omitempty"`
 }
 
-// token rises with the Raft term, and from one founding to the next, since an election takes
-// longer than a millisecond.
+// token rises with the Raft term, and from one founding to the next, since a Term takes longer
+// than a millisecond to win.
 func (r *roster) token(term uint64) uint64 { return r.Founded + term }
 
 func (r *roster) termOf(token uint64) uint64 { return token - r.Founded }

@@ -102,8 +102,8 @@ func (p *process) ring(at time.Duration) {
 func (p *process) settle() {
 	now := p.now()
 	next := p.router.Tick(now)
-	for i := 0; i < len(p.inbox); i++ {
-		p.machine.Receive(now, p.inbox[i].from, p.inbox[i].payload)
+	for _, delivered := range p.inbox {
+		p.machine.Receive(now, delivered.from, delivered.payload)
 		p.watchTerm()
 	}
 	p.inbox = p.inbox[:0]

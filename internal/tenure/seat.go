@@ -21,8 +21,9 @@ func Notice(shortest time.Duration) time.Duration { return Usable(shortest) / 5 
 // Hold is a node's own term.
 type Hold struct {
 	Token    uint64
-	Deadline clock.Time // the node may act until then
-	Ending   Cause      // set once the work must stop
+	Deadline clock.Time    // the node may act until then
+	Notice   time.Duration // how long before that the work is told to stop
+	Ending   Cause         // set once the work must stop
 }
 
 // Seat follows one node's terms from start to finish, whichever engine keeps the lease. It is
@@ -66,7 +67,7 @@ func (s *Seat) Take(now clock.Time, token uint64, deadline clock.Time) bool {
 	if s.Occupied() || !s.profile.Eligible() || deadline.Sub(now) <= s.Notice {
 		return false
 	}
-	s.hold, s.renewUntil = Hold{Token: token, Deadline: deadline}, clock.Never
+	s.hold, s.renewUntil = Hold{Token: token, Deadline: deadline, Notice: s.Notice}, clock.Never
 	return true
 }
 

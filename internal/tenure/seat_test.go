@@ -35,7 +35,7 @@ func TestWorkIsToldToStopBeforeTheDeadline(t *testing.T) {
 
 func TestLapsedTermIsNeverRevived(t *testing.T) {
 	s := taken(t)
-	if s.Extend(450*ms, 900*ms); s.Hold() != (Hold{7, 450 * ms, Failover}) {
+	if s.Extend(450*ms, 900*ms); s.Hold() != (Hold{7, 450 * ms, s.Notice, Failover}) {
 		t.Errorf("got %+v", s.Hold())
 	}
 	if s.Take(500*ms, 8, 950*ms) {
@@ -55,7 +55,7 @@ func TestPlannedStopIsRenewedForTheGraceAlone(t *testing.T) {
 	for now := clock.Time(0); now < 2000*ms; now += 100 * ms {
 		s.Extend(now, now+450*ms)
 	}
-	if want := (Hold{7, 1350 * ms, Resigned}); s.Hold() != want {
+	if want := (Hold{7, 1350 * ms, s.Notice, Resigned}); s.Hold() != want {
 		t.Errorf("got %+v, want %+v", s.Hold(), want)
 	}
 }
@@ -63,7 +63,7 @@ func TestPlannedStopIsRenewedForTheGraceAlone(t *testing.T) {
 func TestUnhealthyHolderGetsNoGrace(t *testing.T) {
 	s := taken(t)
 	s.Offer(10*ms, place.Profile{Standing: true})
-	if s.Extend(10*ms, 460*ms); s.Hold() != (Hold{7, 450 * ms, Health}) {
+	if s.Extend(10*ms, 460*ms); s.Hold() != (Hold{7, 450 * ms, s.Notice, Health}) {
 		t.Errorf("got %+v", s.Hold())
 	}
 }

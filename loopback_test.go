@@ -1,0 +1,218 @@
+package caucus_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus"
+)
+
+var soakMembers = flag.Int("members", 3, "how many members make the thousand handovers")
+
+// patience is long, since these tests run on real time and must pass on a busy machine.
+const patience = time.Minute
+
+// loopback returns the configs of a cluster on real sockets and disks.
+func loopback(t *testing.T, size int) []caucus.Config {
+	t.Helper()
+	peers, secrets := map[string]string{}, []string{caucus.NewSecret()}
+	configs := make([]caucus.Config, size)
+	for i := range configs {
+		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		name := fmt.Sprint("n", i)
+		peers[name] = conn.LocalAddr().String()
+		configs[i] = caucus.Config{Name: name, Peers: peers, Secrets: secrets, DataDir: t.TempDir(), Conn: conn}
+	}
+	return configs
+}
+
+// leadAll starts the nodes, and has each stand again and again until the test ends.
+func leadAll(t *testing.T, configs []caucus.Config, work func(context.Context, int, *caucus.Term)) {
+	t.Helper()
+	for i, config := range configs {
+		node, err := caucus.Start(t.Context(), config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var leading sync.WaitGroup
+		leading.Go(func() {
+			for err := error(nil); err == nil; {
+				err = node.Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error { work(ctx, i, term); return nil })
+			}
+			_ = node.Close() // a test may have closed the socket under it
+		})
+		t.Cleanup(leading.Wait)
+	}
+}
+
+func TestThirtyMembersElectAndFailOver(t *testing.T) {
+	type won struct {
+		member int
+		term   *caucus.Term
+	}
+	configs, terms := loopback(t, 30), make(chan won, 100)
+	leadAll(t, configs, func(ctx context.Context, member int, term *caucus.Term) {
+		terms <- won{member, term}
+		<-ctx.Done()
+	})
+	first := within(t, patience, terms)
+	if err := configs[first.member].Conn.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for second := first; second.member == first.member; {
+		second = within(t, patience, terms)
+		if first.term.Valid() || second.term.Token() <= first.term.Token() {
+			t.Errorf("token %d, valid %v; then token %d", first.term.Token(), first.term.Valid(), second.term.Token())
+		}
+	}
+}
+
+func TestMemoryAndDiskStayFlatOverAThousandHandovers(t *testing.T) {
+	configs, tokens := loopback(t, *soakMembers), make(chan uint64)
+	leadAll(t, configs, func(ctx context.Context, _ int, term *caucus.Term) {
+		select {
+		case tokens <- term.Token():
+		case <-ctx.Done():
+		}
+	})
+	var last uint64
+	after := func(handovers int) (heap uint64, disk int64) {
+		for range handovers {
+			token := within(t, patience, tokens)
+			if token <= last {
+				t.Fatalf("token %d after %d", token, last)
+			}
+			last = token
+		}
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		return memory.HeapAlloc / uint64(len(configs)), directorySize(t, configs[0].DataDir)
+	}
+	heapBefore, diskBefore := after(100) // until the history of terms is full
+	heap, disk := after(1000)
+	t.Logf("each member's heap went from %d to %d bytes, and its directory from %d to %d", heapBefore, heap, diskBefore, disk)
+	if heap > heapBefore+64<<10 || disk > diskBefore {
+		t.Error("that is not flat")
+	}
+}
+
+func directorySize(t *testing.T, dir string) (size int64) {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		info, statErr := entry.Info()
+		if err = errors.Join(err, statErr); statErr == nil {
+			size += info.Size()
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return size
+}
+
+type blockedWriter struct {
+	blocked *atomic.Bool
+	until   <-chan struct{}
+}
+
+func (w blockedWriter) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "new leader") {
+		w.blocked.Store(true)
+		<-w.until
+	}
+	return len(line), nil
+}
+
+func TestWorkIsToldToStopThoughTheLoggerBlocks(t *testing.T) {
+	var blocked atomic.Bool
+	unblock, told := make(chan struct{}), make(chan bool, 100)
+	defer close(unblock)
+	config := caucus.Config{Solo: true, Logger: slog.New(slog.NewTextHandler(blockedWriter{&blocked, unblock}, nil))}
+	leadAll(t, []caucus.Config{config}, func(ctx context.Context, _ int, _ *caucus.Term) {
+		<-ctx.Done()
+		told <- blocked.Load()
+	})
+	if !within(t, patience, told) {
+		t.Error("the logger never blocked")
+	}
+}
+
+// The directory was written by the first release. It must open in every later one.
+func TestFormatOneOpens(t *testing.T) {
+	const founded, lastToken = 1798877210344, 1798877210348
+	configs, tokens := loopback(t, 3), make(chan uint64, 100)
+	for _, config := range configs {
+		if err := os.CopyFS(config.DataDir, os.DirFS(filepath.Join("testdata", "format1", config.Name))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// Two of three can elect only if they remember the founding.
+	leadAll(t, configs[1:], func(ctx context.Context, _ int, term *caucus.Term) {
+		tokens <- term.Token()
+		<-ctx.Done()
+	})
+	if token := within(t, patience, tokens); token <= lastToken || token > founded+1000 {
+		t.Errorf("the token is %d, and the last one stored was %d", token, uint64(lastToken))
+	}
+	if err := configs[0].Conn.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestBadConfigIsRefusedAndTouchesNoDisk(t *testing.T) {
+	for want, change := range map[string]func(*caucus.Config){
+		"no peers":          func(c *caucus.Config) { c.Peers = nil },
+		"no data directory": func(c *caucus.Config) { c.DataDir = "" },
+		"solo":              func(c *caucus.Config) { c.Solo = true },
+		"stranger":          func(c *caucus.Config) { c.Name = "stranger" },
+		"<b>":               func(c *caucus.Config) { c.Name = "<b>" },
+		"secret":            func(c *caucus.Config) { c.Secrets = []string{"hunter2"} },
+		"lease of 1ms":      func(c *caucus.Config) { c.Lease = time.Millisecond },
+		"-1 clients":        func(c *caucus.Config) { c.Clients = -1 },
+		"rule":              func(c *caucus.Config) { c.Rule = 99 },
+		"in use":            func(c *caucus.Config) { c.Conn = nil },
+	} {
+		config := loopback(t, 1)[0]
+		conn, dir := config.Conn, filepath.Join(config.DataDir, "state")
+		config.DataDir = dir
+		change(&config)
+		if _, err := caucus.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("%s: the directory was made", want)
+		}
+		_ = conn.Close() // the node may have
+	}
+}
+
+func TestSoloDirectoryCannotJoinACluster(t *testing.T) {
+	config := loopback(t, 1)[0]
+	solo, err := caucus.Start(t.Context(), caucus.Config{Name: config.Name, Solo: true, DataDir: config.DataDir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := solo.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := caucus.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "solo") {
+		t.Errorf("got %v", err)
+	}
+}

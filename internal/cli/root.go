@@ -62,6 +62,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newTransferCommand(),
 		newMemberCommand(),
+		newPlanCommand(),
 		newStudyCommand(),
 		newRingCommand(),
 	)

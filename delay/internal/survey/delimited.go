@@ -91,7 +91,7 @@ func findSeparator(text string, widest int) separator {
 			sample = append(sample, line)
 			budget -= len(line)
 		}
-		if len(sample) == 100 || budget < 0 && len(sample) >= 8 {
+		if len(sample) == 400 || budget < 0 && len(sample) >= 8 {
 			break
 		}
 	}
@@ -122,7 +122,7 @@ func (s separator) fit(sample []string, width, widest int) (count int, even bool
 	widths := map[int]bool{}
 	for _, line := range sample {
 		cells = s.split(cells[:0], line, widest)
-		if len(cells) >= width && slices.ContainsFunc(cells, isNumber) && !slices.ContainsFunc(cells, isSeveralFigures) {
+		if (len(cells) >= width || s == '|' && line[0] == '|') && slices.ContainsFunc(cells, isNumber) && !slices.ContainsFunc(cells, isSeveralFigures) {
 			count++
 			widths[len(cells)] = true
 		}

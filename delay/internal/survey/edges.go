@@ -97,7 +97,10 @@ func (r *reader) findEdgeColumns(header row, body []row) (*edgeList, error) {
 	}
 	var candidates []int
 	for c := range headers {
-		if numbers, words := census(body, c); c != list.from && c != list.to && (numbers > words || typicality(headers[c]) > 0 && (numbers > 0 || list.width == 3)) {
+		if c == list.from || c == list.to || c == 0 && headers[c] == "" && header.width() > 0 { // or the index that pandas adds
+			continue
+		}
+		if numbers, words := census(body, c); numbers > words || numbers > 0 && typicality(headers[c]) > 0 || list.width == 3 {
 			candidates = append(candidates, c)
 		}
 	}
@@ -151,8 +154,11 @@ func unnamedEnds(headers []string, body []row, unitColumn int) []int {
 	if len(worded) >= 2 {
 		return worded
 	}
-	if len(counted) == 2 || len(headers) == 3 {
-		return slices.Sorted(slices.Values(append(counted, worded...)))
+	if len(counted) == 2 {
+		return counted
+	}
+	if len(counted)+len(worded) == 2 && shared(body, 0, 1) > 0 { // some names are numbers
+		return []int{0, 1}
 	}
 	return nil
 }

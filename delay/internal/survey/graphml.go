@@ -38,6 +38,13 @@ func (e *element) value(key *element) string {
 	return strings.TrimSpace(key.Default)
 }
 
+func (e *element) name(labels *element) string {
+	if label := e.value(labels); label != "" && !isPlaceholder(label) {
+		return label
+	}
+	return e.ID
+}
+
 type graph struct {
 	keys, nodes, edges []*element
 	directed           bool
@@ -126,11 +133,11 @@ func (r *reader) parseGraph(text string) (*graph, error) {
 func (r *reader) enrolNodes(g *graph) ([][2]int, error) {
 	labels, uses := g.key("label", "name"), map[string]int{}
 	for _, node := range g.nodes {
-		uses[Key(cmp.Or(node.value(labels), node.ID))]++
+		uses[Key(node.name(labels))]++
 	}
 	sites := map[string]int{}
 	for i, node := range g.nodes {
-		name := cmp.Or(node.value(labels), node.ID)
+		name := node.name(labels)
 		if uses[Key(name)] > 1 {
 			name += " #" + node.ID
 		}

@@ -99,8 +99,8 @@ func (r *reader) search(value, parent gjson.Result, here find, depth int) (finds
 	for _, field := range fields {
 		here.unit = cmp.Or(declaredUnit(field), here.unit)
 	}
+	here.read = func(r *reader) error { return r.readNested(fields) }
 	if isKeyedBySite(fields) {
-		here.read = func(r *reader) error { return r.readNested(fields) }
 		return []find{here}
 	}
 	for _, field := range fields {
@@ -109,6 +109,9 @@ func (r *reader) search(value, parent gjson.Result, here find, depth int) (finds
 			inner.unit = cmp.Or(unitOfColumn(field.name), here.unit)
 		}
 		finds = append(finds, r.search(field.value, value, inner, depth+1)...)
+	}
+	if len(finds) == 0 && isStar(fields) {
+		return []find{here}
 	}
 	return finds
 }
@@ -157,64 +160,22 @@ func cellOf(value gjson.Result) string {
 
 // arrayReader returns the way to read an array, or nil if it holds no latencies.
 func arrayReader(array, parent gjson.Result) func(*reader) error {
-	items := members(array, mostTitleRows)
+	items := members(array, fewRows)
 	switch {
 	case len(items) == 0:
 		return nil
 	case items[0].value.IsArray():
 		return func(r *reader) error { return r.readTable(r.grid(array, parent)) }
+	case slices.ContainsFunc(items, func(item member) bool { return peerList(item.value).Exists() }):
+		return func(r *reader) error { return r.readNested(sitesWithPeers(members(array, r.widest()))) }
 	case slices.ContainsFunc(items, func(item member) bool { return isPairRecord(item.value) }):
-		return func(r *reader) error { return r.readRecords(array.ForEach) }
+		return func(r *reader) error {
+			t := r.records(array)
+			t.sample()
+			return r.readEdges(t, t.head[0], t.head[1:])
+		}
+	case isMatrixRow(items[0].value):
+		return func(r *reader) error { return r.readTable(r.records(array)) }
 	}
 	return nil
-}
-
-// grid makes a table of an array of arrays, with the labels that stand beside it, as pandas writes them.
-func (r *reader) grid(array, parent gjson.Result) *table {
-	var header, labels []string
-	for _, sibling := range members(parent, r.widest()) {
-		var names []string
-		for _, item := range members(sibling.value, r.widest()) {
-			if item.value.IsObject() {
-				item.value = item.value.Get("name")
-			}
-			names = append(names, cellOf(item.value))
-		}
-		switch strings.ToLower(sibling.name) {
-		case "index", "rows", "sources":
-			labels = names
-		case "columns", "destinations", "targets":
-			header = names
-		case "names", "labels", "sites", "nodes", "regions", "hosts", "cities", "locations":
-			header, labels = names, names
-		}
-	}
-	first := members(array.Get("0"), r.widest())
-	if len(header) != len(first) || slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose }) && slices.Equal(header, labels) {
-		header, labels = nil, nil
-	}
-	if header != nil && labels != nil {
-		header = append([]string{"site"}, header...)
-	} else {
-		labels = nil
-	}
-	return &table{noun: "row", rows: func(yield func(row) bool) {
-		if !yield(row{at: 0, cells: header}) {
-			return
-		}
-		next := row{}
-		for _, item := range array.ForEach {
-			if next.cells = next.cells[:0]; next.at < len(labels) {
-				next.cells = append(next.cells, labels[next.at])
-			}
-			for _, cell := range item.ForEach {
-				if next.cells = append(next.cells, cellOf(cell)); len(next.cells) == r.widest() {
-					break
-				}
-			}
-			if next.at++; !yield(next) {
-				return
-			}
-		}
-	}}
 }

@@ -25,11 +25,14 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 	if len(body) == 0 || header.width() < 2 {
 		return nil
 	}
-	worded := 2*countProse(header.cells) > header.width() || !slices.ContainsFunc(header.cells, isNumber)
-	if !worded && !isNumberedHeader(header, body[0]) {
-		return nil
+	worded := 2*countProse(header.cells[1:]) >= header.width() || !slices.ContainsFunc(header.cells, isNumber)
+	candidates := []int{0, 1, 2, body[0].width() - 1}
+	if !worded {
+		if candidates = candidates[:1]; !isNumberedHeader(header, body[0]) {
+			return nil
+		}
 	}
-	for _, labels := range []int{0, 1, 2, body[0].width() - 1} {
+	for _, labels := range candidates {
 		rowKeys := keysOf(body, labels)
 		aligned := header
 		if labels == 0 {
@@ -38,7 +41,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 		var matches, numbers, words int
 		for c, label := range aligned.cells {
 			if label, _ = cutUnit(label); c != labels && rowKeys[Key(label)] {
-				n, w := census(body[:min(len(body), mostTitleRows)], c)
+				n, w := census(body[:min(len(body), fewRows)], c)
 				matches, numbers, words = matches+1, numbers+n, words+w
 			}
 		}
@@ -112,48 +115,39 @@ func alignHeader(t *table, header row, body []row, rowKeys map[string]bool) []st
 // positionalMatrix returns the layout of a matrix that has labels on one side or none, or nil if the
 // table is more likely an edge list.
 func (r *reader) positionalMatrix(t *table, header row, body []row) (*matrix, error) {
-	m := &matrix{labels: -1, body: body}
 	skip := 0
 	if numbers, words := census(body, 0); words > numbers {
 		skip = 1
 	}
-	if numbers, words := census(body, skip); words > numbers || skip == 1 && header.at > 0 {
+	if numbers, words := census(body, skip); words > numbers || skip == 1 && header.cells != nil {
 		return nil, nil
 	}
-	if header.at == 0 && skip == 0 && len(body) > 2 && isSequence(body[0].cells) && hasLeastDiagonal(body[1:], 0) && !hasLeastDiagonal(body, 0) {
-		m.body = body[1:] // pandas numbers the columns
-		header = body[0]
+	if header.cells == nil && len(body) > 2 && isSequence(body[0].cells) && hasZeroDiagonal(body[1:]) && !hasZeroDiagonal(body) {
+		header, body = body[0], body[1:] // pandas numbers the columns
 	}
-	width := m.body[0].width() - skip
+	m := &matrix{labels: skip - 1, body: body, named: header.cells != nil}
 	if !m.looksSquare(t, skip) {
 		return nil, nil
 	}
-	names, widest, err := r.nameRows(t, m.body[0].at, skip)
+	names, err := r.nameRows(t, body, skip)
 	if err != nil {
 		return nil, err
 	}
-	if isTriangle(m.body) && skip == 0 && header.at == 0 && !hasZeroEdge(m.body) {
-		names = append(names, strconv.Itoa(len(names)+1)) // the diagonal is left out, and with it one row
-		widest++
-		m.rowNames = names[:len(names)-1]
-		if width == 1 {
-			m.rowNames = names[1:]
-		}
-	} else if header.at > 0 {
-		m.rowNames, m.named = header.cells[:header.width()], true
-	} else {
+	m.rowNames = names
+	if corner, _ := parseNumeral(body[0].cell(0)); m.named {
+		names = header.cells[:header.width()]
 		m.rowNames = names
+	} else if slope(body) != 0 && corner.value != 0 { // the diagonal is left out, and with it one row
+		names = append(names, strconv.Itoa(len(names)+1))
+		m.rowNames = names[max(slope(body), 0):][:len(names)-1]
 	}
-	if len(names) != widest && len(names) != widest+1 || m.named && len(m.rowNames) != len(names) {
-		return nil, t.errorAt(m.body[0].at, fmt.Errorf("a matrix without labels on both sides must be square, and this has %d rows and %d columns; "+
-			"complete it, or label its rows and columns", len(names), widest))
-	}
-	if m.named {
-		names = m.rowNames
-	}
-	m.header = row{at: cmp.Or(header.at, m.body[0].at), cells: append(make([]string, skip), names...)}
-	m.labels = skip - 1
+	m.header = row{at: cmp.Or(header.at, body[0].at), cells: append(make([]string, skip), names...)}
 	return m, nil
+}
+
+func notSquare(rows, columns int) error {
+	return fmt.Errorf("a matrix without labels on both sides must be square, and this has %d rows and %d columns; "+
+		"complete it, or label its rows and columns", rows, columns)
 }
 
 // looksSquare tells a matrix from an edge list of numbered nodes, which has few columns, and whole
@@ -161,7 +155,7 @@ func (r *reader) positionalMatrix(t *table, header row, body []row) (*matrix, er
 func (m *matrix) looksSquare(t *table, skip int) bool {
 	const widestEdgeList = 12
 	width := len(m.body[0].cells) - skip
-	if width > widestEdgeList || isTriangle(m.body) {
+	if width > widestEdgeList || slope(m.body) != 0 {
 		return true
 	}
 	square := t.whole && (len(m.body) == width || len(m.body) == m.body[0].width()-skip)
@@ -188,9 +182,7 @@ func hasLeastDiagonal(rows []row, skip int) bool {
 	return true
 }
 
-// isTriangle reports whether each row is one cell longer than the last, or each one shorter.
-func isTriangle(rows []row) bool { return slope(rows) != 0 }
-
+// slope is 1 for a triangle in which each row is a cell longer than the last, -1 if shorter, or else 0.
 func slope(rows []row) int {
 	if len(rows) < 2 {
 		return 0
@@ -207,25 +199,43 @@ func slope(rows []row) int {
 	return step
 }
 
-// hasZeroEdge reports whether a triangle includes its diagonal.
-func hasZeroEdge(rows []row) bool {
-	corner, _ := parseNumeral(rows[0].cell(0))
-	return corner.value == 0
+func hasZeroDiagonal(rows []row) bool {
+	for i, next := range rows {
+		if own, ok := parseNumeral(next.cell(i)); !ok || own.value != 0 {
+			return false
+		}
+	}
+	return true
 }
 
-// nameRows returns each row's label, or its number where skip is 0, and the most figures in a row.
-func (r *reader) nameRows(t *table, at, skip int) (names []string, widest int, err error) {
-	for next := range t.from(at) {
+// nameRows returns each row's label, or its number where skip is 0.
+func (r *reader) nameRows(t *table, body []row, skip int) (names []string, err error) {
+	if width := body[0].width(); !t.whole && skip == 0 && slope(body) == 0 && width == len(body[0].cells) {
+		// A large matrix is not read twice to count its rows. They are checked as they come.
+		for number := range width {
+			names = append(names, strconv.Itoa(number+1))
+		}
+		return names, nil
+	}
+	widest := 0
+	for next := range t.from(body[0].at) {
+		if isFootnote(next) {
+			continue
+		}
 		name := strconv.Itoa(len(names) + 1)
 		if skip > 0 {
 			name = next.cells[0]
-		} else if !slices.ContainsFunc(next.cells, isNumber) && countProse(next.cells) > 0 {
-			continue // a footnote
 		}
-		if len(names) == r.MaxSites {
-			return nil, 0, tooManySites(r.MaxSites)
+		if names, widest = append(names, name), max(widest, next.width()-skip); max(len(names), widest) > r.MaxSites {
+			return nil, tooManySites(r.MaxSites)
 		}
-		names, widest = append(names, name), max(widest, next.width()-skip)
 	}
-	return names, widest, nil
+	if len(names) != widest && len(names) != widest+1 {
+		return nil, notSquare(len(names), widest)
+	}
+	return names, nil
+}
+
+func isFootnote(next row) bool {
+	return !slices.ContainsFunc(next.cells, isNumber) && countProse(next.cells) > 0
 }

@@ -1,95 +1,11 @@
 package survey
 
 import (
-	"cmp"
-	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
-
-// mostFields bounds the columns that records make.
-const mostFields = 256
-
-// isKeyedBySite reports whether an object's fields are sites: the names inside them are theirs again.
-func isKeyedBySite(fields []member) bool {
-	outer := map[string]bool{}
-	for _, field := range fields {
-		outer[Key(field.name)] = field.value.Type == gjson.JSON && !isMetadata(field.name)
-	}
-	for _, field := range fields[:min(len(fields), mostTitleRows)] {
-		if !field.value.IsObject() || isMetadata(field.name) {
-			continue
-		}
-		for name, inner := range field.value.ForEach {
-			if key := Key(name.Str); outer[key] && key != Key(field.name) && isMeasurement(inner) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isMeasurement reports whether a value is a figure, a list of samples, or an object of statistics.
-func isMeasurement(value gjson.Result) bool {
-	return value.Type != gjson.JSON || slices.ContainsFunc(members(value, mostFields), func(m member) bool { return m.value.Type != gjson.JSON })
-}
-
-// readNested reads {"a": {"b": 12.5}}, where a list of samples or an object of statistics may stand for the figure.
-func (r *reader) readNested(sites []member) error {
-	if len(sites) == r.widest() {
-		return tooManySites(r.MaxSites)
-	}
-	statistic := ""
-	for _, from := range sites {
-		if !from.value.IsObject() || isMetadata(from.name) {
-			r.skipped = append(r.skipped, "field "+quote(from.name))
-			continue
-		}
-		for to, value := range from.value.ForEach {
-			var err error
-			if value.IsObject() {
-				value, err = r.pickStatistic(value, &statistic)
-			}
-			for _, sample := range value.ForEach { // a figure alone is its own one sample
-				err = cmp.Or(err, r.readPair(from.name, to.Str, cellOf(sample), r.unit))
-			}
-			if err != nil {
-				return fmt.Errorf("from %s to %s: %w", quote(from.name), quote(to.Str), err)
-			}
-		}
-	}
-	if r.Column != "" && statistic == "" {
-		return fmt.Errorf("it has one figure for each pair; leave out --column %s", quote(r.Column))
-	}
-	return nil
-}
-
-// pickStatistic returns one field of an object such as {"min": 1, "avg": 2}. The first object that has
-// figures settles which.
-func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Result, error) {
-	if *chosen == "" {
-		var names []string
-		var candidates []int
-		for i, field := range members(object, mostFields) {
-			if names = append(names, field.name); isNumber(cellOf(field.value)) || field.value.IsArray() {
-				candidates = append(candidates, i)
-			}
-		}
-		if len(candidates) == 0 {
-			return gjson.Result{}, nil
-		}
-		c, err := r.choose(names, candidates)
-		if err != nil {
-			return gjson.Result{}, err
-		}
-		*chosen, r.survey.Column = names[c], names[c]
-		r.unit = cmp.Or(unitOfColumn(names[c]), unitOfColumn(object.Get("unit").Str), r.unit)
-	}
-	return object.Get(gjson.Escape(*chosen)), nil
-}
 
 // flatten yields a record's plain fields, and those of the objects inside it under names like "rtt.avg".
 func flatten(record gjson.Result, prefix string, yield func(name, cell string)) {
@@ -112,79 +28,97 @@ func fieldNames(record gjson.Result) (names []string) {
 	return names
 }
 
-// isPairRecord reports whether a record could hold measurements: it has two sites and a figure, or one
-// site and a list of its peers.
+// isPairRecord reports whether a record could hold two sites and a figure.
 func isPairRecord(record gjson.Result) bool {
-	if !record.IsObject() {
-		return false
-	}
 	names := fieldNames(record)
 	from, to := namedEnds(names)
-	return len(from) > 0 && len(to) > 0 || peersOf(record).Exists() ||
-		len(names) >= 3 && slices.ContainsFunc(names, func(name string) bool { return senseOf(name)&saysDelay != 0 })
+	return record.IsObject() && len(names) >= 3 &&
+		(len(from) > 0 && len(to) > 0 || slices.ContainsFunc(names, func(name string) bool { return senseOf(name)&saysDelay != 0 }))
 }
 
-// peersOf returns the list in {"region": "a", "averages": [{"regionTo": "b", "average": 12.5}]}.
-func peersOf(record gjson.Result) gjson.Result {
-	for _, field := range members(record, mostFields) {
-		if first := members(field.value, 1); field.value.IsArray() && len(first) > 0 {
-			if _, to := namedEnds(fieldNames(first[0].value)); len(to) > 0 {
-				return field.value
-			}
-		}
-	}
-	return gjson.Result{}
+// isMatrixRow reports whether a record is like {"site": "a", "a": 0, "b": 12.5}.
+func isMatrixRow(record gjson.Result) bool {
+	return slices.ContainsFunc(members(record, 1), func(first member) bool {
+		return first.value.Str != "" && record.Get(gjson.Escape(first.value.Str)).Exists()
+	})
 }
 
-// readRecords reads an array of objects as an edge list with a column for each field.
-func (r *reader) readRecords(records iter.Seq2[gjson.Result, gjson.Result]) error {
+// records makes a table of an array of objects, with a column for each field of the first ones.
+func (r *reader) records(array gjson.Result) *table {
 	var header []string
-	columns, listed := map[string]int{}, false
-	learn := func(name, _ string) {
-		if _, known := columns[name]; !known && len(header) < mostFields {
-			columns[name], header = len(header), append(header, name)
-		}
+	columns := map[string]int{}
+	for _, record := range members(array, 1000) {
+		flatten(record.value, "", func(name, _ string) {
+			if _, known := columns[name]; !known && len(header) < r.widest() {
+				columns[name], header = len(header), append(header, name)
+			}
+		})
 	}
-	for i, record := range records {
-		flatten(record, "", learn)
-		for _, peer := range members(peersOf(record), mostTitleRows) {
-			listed = true
-			flatten(peer.value, "peer.", learn)
+	return &table{noun: "record", rows: func(yield func(row) bool) {
+		if !yield(row{cells: header}) {
+			return
 		}
-		if i.Num == 1000 {
-			break
-		}
-	}
-	t := &table{noun: "record", rows: func(yield func(row) bool) {
 		next := row{cells: make([]string, len(header))}
-		set := func(name, cell string) {
-			if c, known := columns[name]; known {
-				next.cells[c] = cell
-			}
-		}
-		for _, record := range records {
-			next.at++
+		for _, record := range array.ForEach {
 			clear(next.cells)
-			flatten(record, "", set)
-			if !listed {
-				if !yield(next) {
-					return
+			flatten(record, "", func(name, cell string) {
+				if c, known := columns[name]; known {
+					next.cells[c] = cell
 				}
-				continue
-			}
-			own := slices.Clone(next.cells)
-			for _, peer := range members(peersOf(record), -1) {
-				copy(next.cells, own)
-				if flatten(peer.value, "peer.", set); !yield(next) {
-					return
-				}
+			})
+			if next.at++; !yield(next) {
+				return
 			}
 		}
 	}}
-	t.sample()
-	shown := make([]string, len(header))
-	for c, name := range header {
-		shown[c] = strings.TrimPrefix(name, "peer.")
+}
+
+// grid makes a table of an array of arrays, with the labels that stand beside it, as pandas writes them.
+func (r *reader) grid(array, parent gjson.Result) *table {
+	var header, labels []string
+	for _, sibling := range members(parent, r.widest()) {
+		var names []string
+		for _, item := range members(sibling.value, r.widest()) {
+			if item.value.IsObject() {
+				item.value = item.value.Get("name")
+			}
+			names = append(names, cellOf(item.value))
+		}
+		switch strings.ToLower(sibling.name) {
+		case "index", "rows", "sources":
+			labels = names
+		case "columns", "destinations", "targets":
+			header = names
+		case "names", "labels", "sites", "nodes", "regions", "hosts", "cities", "locations":
+			header, labels = names, names
+		}
 	}
-	return r.readEdges(t, row{cells: shown}, t.head)
+	first := members(array.Get("0"), r.widest())
+	if len(header) != len(first) || slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose }) && slices.Equal(header, labels) {
+		header, labels = nil, nil
+	}
+	if header != nil && labels != nil {
+		header = append([]string{"site"}, header...)
+	} else {
+		labels = nil
+	}
+	return &table{noun: "row", rows: func(yield func(row) bool) {
+		if !yield(row{at: 0, cells: header}) {
+			return
+		}
+		next := row{}
+		for _, item := range array.ForEach {
+			if next.cells = next.cells[:0]; next.at < len(labels) {
+				next.cells = append(next.cells, labels[next.at])
+			}
+			for _, cell := range item.ForEach {
+				if next.cells = append(next.cells, cellOf(cell)); len(next.cells) == r.widest() {
+					break
+				}
+			}
+			if next.at++; !yield(next) {
+				return
+			}
+		}
+	}}
 }

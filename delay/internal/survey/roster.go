@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -62,10 +64,16 @@ func checkLabel(label string) error {
 		return fmt.Errorf("the name %s is not UTF-8; save the file as CSV UTF-8", quote(label))
 	case strings.ContainsRune(label, '\x1b'):
 		return fmt.Errorf("the name %s holds terminal codes; save the output without colour", quote(label))
-	case display(label) == "":
+	case display(label) == "" || isPlaceholder(label):
 		return errors.New("a figure has no site's name beside it; name the site, or remove the figure")
 	}
 	return nil
+}
+
+// isPlaceholder reports whether a label is what programs write for want of a name.
+func isPlaceholder(label string) bool {
+	return slices.Contains([]string{"NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL"}, label) ||
+		strings.HasPrefix(label, "#") && strings.HasSuffix(label, "!")
 }
 
 // names returns each site's name, and the spellings that were merged into one.
@@ -89,9 +97,20 @@ func (r *roster) names() (names, merged []string) {
 
 // display is a label without whatever could disturb a terminal or a table.
 func display(label string) string {
+	label = wholeNumber(label)
 	return strings.Join(strings.FieldsFunc(norm.NFC.String(label), func(c rune) bool {
 		return unicode.IsSpace(c) || unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) || c == '\u200b' || c == '\ufeff'
 	}), " ")
+}
+
+// wholeNumber undoes what NumPy and pandas do to a node's number: 4.0 and 4.000e+00 are 4.
+func wholeNumber(label string) string {
+	if strings.HasSuffix(label, ".0") || strings.Contains(label, "e+") || strings.Contains(label, "E+") {
+		if n, err := strconv.ParseFloat(label, 64); err == nil && n == math.Trunc(n) && n < 1e15 {
+			return strconv.FormatFloat(n, 'f', 0, 64)
+		}
+	}
+	return label
 }
 
 // Key is what two spellings of one name share: "São Paulo", "SAO-PAULO" and "sao_paulo." have one key.

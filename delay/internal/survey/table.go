@@ -47,8 +47,12 @@ type table struct {
 	whole    bool
 }
 
-// mostTitleRows is how far down a header is looked for.
-const mostTitleRows = 30
+const (
+	// fewRows is enough rows to judge a layout by.
+	fewRows = 30
+	// mostTitleRows is how far down a header is looked for.
+	mostTitleRows = 200
+)
 
 func (t *table) errorAt(at int, err error) error { return fmt.Errorf("%s %d: %w", t.noun, at, err) }
 
@@ -70,7 +74,7 @@ func (t *table) sample() {
 		case next.width() == 0:
 		case !next.comment:
 			t.head = append(t.head, row{at: next.at, cells: slices.Clone(next.cells)})
-			if budget -= len(next.cells); budget < 0 && len(t.head) > mostTitleRows {
+			if budget -= len(next.cells); budget < 0 && len(t.head) > fewRows {
 				return
 			}
 		case len(t.head) == 0 && len(t.comments) < mostTitleRows:
@@ -87,7 +91,13 @@ func (r *reader) readTable(t *table) error {
 	if slices.ContainsFunc(t.head, func(next row) bool { return len(next.cells) >= r.widest() }) {
 		return tooManySites(r.MaxSites)
 	}
+	figured := 0
 	for i, header := range t.head[:min(len(t.head), mostTitleRows)] {
+		if figured++; !slices.ContainsFunc(header.cells, isNumber) {
+			figured = 0
+		} else if figured > 5 { // well into the figures, and past any title
+			break
+		}
 		if m := labelledMatrix(t, header, t.head[i+1:]); m != nil {
 			return r.readMatrix(t, m)
 		}
@@ -98,6 +108,11 @@ func (r *reader) readTable(t *table) error {
 	header, body := t.splitHead()
 	if len(body) == 0 {
 		return errors.New("it has no rows of figures; give a matrix, or rows of two sites and their delay")
+	}
+	for _, title := range t.head {
+		if title.at < body[0].at && slices.ContainsFunc(title.cells, isNumber) {
+			r.skipRow(t, title)
+		}
 	}
 	m, err := r.positionalMatrix(t, header, body)
 	if err != nil {
@@ -111,37 +126,25 @@ func (r *reader) readTable(t *table) error {
 
 // splitHead finds where the figures start, and the header above them if there is one.
 func (t *table) splitHead() (header row, body []row) {
-	var widths []int
-	for _, next := range t.head {
-		if slices.ContainsFunc(next.cells, isNumber) {
-			widths = append(widths, next.width())
-		}
+	start := 0
+	for start < len(t.head) && (!slices.ContainsFunc(t.head[start].cells, isNumber) || isTitle(t.head[start], t.head[start+1:])) {
+		start++
 	}
-	if len(widths) == 0 {
+	if body = t.head[start:]; len(body) == 0 {
 		return row{}, nil
 	}
-	slices.Sort(widths)
-	usual := widths[len(widths)/2]
-	ragged := widths[len(widths)/4] != widths[len(widths)*3/4] || len(widths) < 4
-	start := slices.IndexFunc(t.head, func(next row) bool {
-		// A title may hold a number too, but then beside words and in a row of another width.
-		titled := next.width() != usual && !ragged && countProse(next.cells) > 0 && next.width() < 3
-		return slices.ContainsFunc(next.cells, isNumber) && !titled
-	})
-	body = t.head[start:]
 	for i := start - 1; i >= 0; i-- {
 		above := t.head[i]
-		if isUnitsRow(above) {
-			continue
-		}
-		if countProse(above.cells) > 1 && len(above.cells) >= usual && (!t.collapsed || len(above.cells) == usual) {
-			if i == 0 && isPairUnmeasured(above, body[0]) {
-				return row{}, t.head
-			}
+		fits := len(above.cells) == len(body[0].cells) || !t.collapsed && len(above.cells) >= body[0].width()
+		switch {
+		case !fits || isUnitsRow(above):
+		case isFailedMeasurement(above, body[0]):
+			body = t.head[i:]
+		case above.width() > 1:
 			return above, t.head[i+1:]
 		}
 	}
-	if n := len(t.comments); n > 0 && t.comments[n-1].width() == usual {
+	if n := len(t.comments); n > 0 && t.comments[n-1].width() == body[0].width() {
 		if from, to := namedEnds(t.comments[n-1].cells); len(from) > 0 && len(to) > 0 {
 			header = t.comments[n-1]
 		}
@@ -149,10 +152,19 @@ func (t *table) splitHead() (header row, body []row) {
 	return header, body
 }
 
-// isPairUnmeasured tells "a,b,N/A" from a header.
-func isPairUnmeasured(above, first row) bool {
-	last := len(first.cells) - 1
-	return isNumber(first.cell(last)) && isBlank(above.cell(last))
+// isTitle reports whether a row with a number in it, such as "Samples,100" or a count of nodes, is too
+// short to belong to the even rows below it.
+func isTitle(first row, below []row) bool {
+	return len(below) >= 2 && first.width() <= 2 && below[0].width() > first.width() && len(below[0].cells) == len(below[1].cells) &&
+		(len(first.cells) < len(below[0].cells) || countProse(first.cells) > 0 && countProse(below[0].cells) > 1)
+}
+
+// isFailedMeasurement tells "a,b,N/A" and "a,b,about 7" from a header.
+func isFailedMeasurement(above, first row) bool {
+	last := first.width() - 1
+	cell := above.cell(last)
+	return last == 2 && isNumber(first.cell(last)) && above.cell(0) != "" && above.cell(1) != "" && !isNumber(first.cell(1)) &&
+		(isBlank(cell) || senseOf(cell)&saysUnknown != 0 && typicality(cell) == 0 && strings.ContainsAny(cell, "0123456789!"))
 }
 
 func isUnitsRow(next row) bool {
@@ -186,7 +198,7 @@ func census(rows []row, column int) (numbers, words int) {
 
 // isCount reports whether a cell could be a node's number.
 func isCount(cell string) bool {
-	_, err := strconv.ParseUint(cell, 10, 64)
+	_, err := strconv.ParseUint(wholeNumber(cell), 10, 64)
 	return err == nil
 }
 

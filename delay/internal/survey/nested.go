@@ -1,0 +1,163 @@
+package survey
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// mostFields is how many of a record's fields are looked at to judge it.
+const mostFields = 256
+
+// peers yields what one site measured, from {"b": 12.5} or from [{"to": "b", "rtt": 12.5}].
+func peers(site gjson.Result) iter.Seq2[string, gjson.Result] {
+	return func(yield func(string, gjson.Result) bool) {
+		if site.Type != gjson.JSON {
+			return
+		}
+		field, listed := peerField(site)
+		if site.IsArray() && !listed {
+			return
+		}
+		for name, value := range site.ForEach {
+			if listed {
+				name.Str = cellOf(value.Get(field))
+			}
+			if !yield(name.Str, value) {
+				return
+			}
+		}
+	}
+}
+
+// peerField returns the path to the peer's name in each item, if the items name a peer but no sender.
+func peerField(list gjson.Result) (path string, found bool) {
+	if !list.IsArray() {
+		return "", false
+	}
+	var names []string
+	for _, field := range members(list.Get("0"), mostFields) {
+		names = append(names, field.name)
+	}
+	if from, to := namedEnds(names); len(from) == 0 && len(to) > 0 {
+		return gjson.Escape(names[to[0]]), true
+	}
+	return "", false
+}
+
+// peerList returns the list in {"region": "a", "averages": [{"regionTo": "b", "average": 12.5}]}.
+func peerList(record gjson.Result) gjson.Result {
+	for _, field := range members(record, mostFields) {
+		if _, listed := peerField(field.value); listed {
+			return field.value
+		}
+	}
+	return gjson.Result{}
+}
+
+// sitesWithPeers names each record that has a peerList by the field that most seems to name its site.
+func sitesWithPeers(records []member) []member {
+	for i, record := range records {
+		best := -1
+		for _, field := range members(record.value, mostFields) {
+			if rank := int(senseOf(field.name) & (saysFrom | saysName)); field.value.Type == gjson.String && rank > best {
+				records[i].name, best = cellOf(field.value), rank
+			}
+		}
+		records[i].value = peerList(record.value)
+	}
+	return records
+}
+
+// isKeyedBySite reports whether an object's fields are sites: the names inside them are theirs again.
+func isKeyedBySite(fields []member) bool {
+	outer := map[string]bool{}
+	for _, field := range fields {
+		outer[Key(field.name)] = field.value.Type == gjson.JSON && !isMetadata(field.name)
+	}
+	for _, field := range fields[:min(len(fields), fewRows)] {
+		own := Key(field.name)
+		for name, inner := range peers(field.value) {
+			if key := Key(name); outer[own] && outer[key] && key != own && isMeasurement(inner) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isStar reports whether fields are sites although no name recurs, as in {"a": {"b": 1, "c": 2}}.
+// Then no name may be one that programs give to fields.
+func isStar(fields []member) bool {
+	isSite := func(name string) bool {
+		return senseOf(name)&saysUnknown != 0 && senseOf(name)&(saysDelay|saysOther) == 0 && !isMetadata(name) &&
+			!slices.Contains([]string{"data", "result", "results", "values", "regions", "sites", "stats", "summary", "config"}, Key(name))
+	}
+	return len(fields) > 0 && !slices.ContainsFunc(fields, func(field member) bool {
+		inner := members(field.value, fewRows)
+		return !isSite(field.name) || len(inner) == 0 ||
+			slices.ContainsFunc(inner, func(m member) bool { return !isSite(m.name) || m.value.Type != gjson.Number })
+	})
+}
+
+// isMeasurement reports whether a value is a figure, a list of samples, or an object of statistics.
+func isMeasurement(value gjson.Result) bool {
+	return value.Type != gjson.JSON || slices.ContainsFunc(members(value, mostFields), func(m member) bool { return m.value.Type != gjson.JSON })
+}
+
+// readNested reads {"a": {"b": 12.5}}, where a list of samples or an object of statistics may stand for the figure.
+func (r *reader) readNested(sites []member) error {
+	if len(sites) == r.widest() {
+		return tooManySites(r.MaxSites)
+	}
+	statistic := ""
+	for _, from := range sites {
+		if from.value.Type != gjson.JSON || isMetadata(from.name) {
+			r.skipped = append(r.skipped, "field "+quote(from.name))
+			continue
+		}
+		for to, value := range peers(from.value) {
+			var err error
+			if value.IsObject() {
+				value, err = r.pickStatistic(value, &statistic)
+			}
+			for _, sample := range value.ForEach { // a figure alone is its own one sample
+				err = cmp.Or(err, r.readPair(from.name, to, cellOf(sample), r.unit))
+			}
+			if err != nil {
+				return fmt.Errorf("from %s to %s: %w", quote(from.name), quote(to), err)
+			}
+		}
+	}
+	if r.Column != "" && statistic == "" {
+		return fmt.Errorf("it has one figure for each pair; leave out --column %s", quote(r.Column))
+	}
+	return nil
+}
+
+// pickStatistic returns one field of an object such as {"min": 1, "avg": 2}. The first object that has
+// figures settles which.
+func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Result, error) {
+	if *chosen == "" {
+		var names []string
+		var candidates []int
+		for i, field := range members(object, mostFields) {
+			if names = append(names, field.name); (isNumber(cellOf(field.value)) || field.value.IsArray()) && senseOf(field.name)&saysTo == 0 {
+				candidates = append(candidates, i)
+			}
+		}
+		if len(candidates) == 0 {
+			return gjson.Result{}, nil
+		}
+		c, err := r.choose(names, candidates)
+		if err != nil {
+			return gjson.Result{}, err
+		}
+		*chosen, r.survey.Column = names[c], names[c]
+		r.unit = cmp.Or(unitOfColumn(names[c]), unitOfColumn(object.Get("unit").Str), r.unit)
+	}
+	return object.Get(gjson.Escape(*chosen)), nil
+}

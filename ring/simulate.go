@@ -37,8 +37,8 @@ type Simulation struct {
 	Seed uint64
 	// Trace, if set, is told of every delivery in order of time. An error from it ends the run.
 	Trace func(Delivery) error
-	// Progress, if set, is told now and then how many of the n² messages have arrived.
-	Progress func(messages uint64)
+	// Progress, if set, is told now and then what share of the n² messages has arrived.
+	Progress func(share float64)
 }
 
 // Delivery is one message's arrival, and what it did to the receiver.
@@ -170,11 +170,11 @@ func onLink(m Message, from uint32, size int) packet {
 
 func (s *simulator) run(ctx context.Context) error {
 	const checkEvery = 1 << 20 // messages
-	for check := uint64(0); s.inFlight > 0; {
+	for check := uint64(checkEvery); s.inFlight > 0; {
 		if s.messages >= check {
 			check += checkEvery
 			if s.Progress != nil {
-				s.Progress(s.messages)
+				s.Progress(float64(s.messages) / float64(len(s.IDs)) / float64(len(s.IDs)))
 			}
 			if ctx.Err() != nil {
 				return context.Cause(ctx)

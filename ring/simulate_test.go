@@ -123,11 +123,7 @@ func TestCancellingStopsALongRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s := shuffledRing(ring.MaxSize, ring.UnitDelays)
-	s.Progress = func(messages uint64) {
-		if messages > 0 {
-			cancel()
-		}
-	}
+	s.Progress = func(float64) { cancel() }
 	if _, err := ring.Simulate(ctx, s); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}

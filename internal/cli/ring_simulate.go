@@ -143,7 +143,10 @@ func (f *ringSimulateFlags) run(cmd *cobra.Command, s ring.Simulation) error {
 			return err
 		}
 	}
+	show, wipe := newProgressBar(cmd, "Delivering")
+	s.Progress = show
 	result, err := ring.Simulate(cmd.Context(), s)
+	wipe()
 	if err != nil {
 		return err
 	}

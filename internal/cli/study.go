@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/caucus/caucus/internal/report"
 	"github.com/caucus/caucus/study"
@@ -48,14 +44,10 @@ The same seed gives the same figures on any number of cores.`,
 }
 
 func runStudy(cmd *cobra.Command, grid study.Grid) ([]study.Cell, error) {
-	const steps = 10_000
-	bar := progressbar.NewOptions(steps,
-		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
-		progressbar.OptionSetDescription("Electing"), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	// A bar that cannot be drawn is no reason to lose the results.
-	grid.Progress = func(share float64) { _ = bar.Set(int(share * steps)) }
+	show, wipe := newProgressBar(cmd, "Electing")
+	grid.Progress = show
 	cells, err := grid.Run(cmd.Context())
-	_ = bar.Clear()
+	wipe()
 	switch {
 	case err != nil && cmd.Context().Err() != nil:
 		return nil, &exitError{exitInterrupted, errors.New("the study was interrupted, and nothing was written")}

@@ -54,7 +54,7 @@ It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C reports 
 	flags.StringVar(&f.matrix, "matrix", "../delay/aws.csv", "CSV `FILE` of the regions' round trips, in ms")
 	flags.IntVar(&f.settings.Trials, "trials", 15, "trials of each failover scenario, and of placement")
 	flags.IntVar(&f.settings.SlowTrials, "slow-trials", 3, "trials of each other scenario")
-	flags.IntVar(&f.settings.Parallel, "parallel", 6*runtime.NumCPU(), "clusters that run at once")
+	flags.IntVar(&f.settings.Parallel, "parallel", min(7*runtime.NumCPU(), 32), "clusters that run at once")
 	flags.Uint64Var(&f.settings.Seed, "seed", 1, "decides start order, the moment of a fault, cuts, loss and jitter")
 	flags.DurationVar(&f.settings.Window, "window", 20*time.Second, "length of the partition, noise and idle scenarios")
 	flags.DurationVar(&f.settings.Blip, "blip", 250*time.Millisecond, "length of each outage in the blip scenario")

@@ -95,6 +95,9 @@ func regions(label string, names []string, table io.Reader) (Matrix, error) {
 	return m, nil
 }
 
+// IsLAN tells a network of equal links from one of regions.
+func (m Matrix) IsLAN() bool { return m.Label == "lan" || strings.HasPrefix(m.Label, "lan:") }
+
 // Len is the number of nodes.
 func (m Matrix) Len() int { return len(m.Names) }
 

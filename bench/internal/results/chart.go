@@ -33,7 +33,8 @@ func rgb(hex uint32) color.Color {
 
 const (
 	chartWidth  = 660
-	namesWidth  = 112
+	margin      = 4
+	namesWidth  = 118
 	barPitch    = 17
 	titleHeight = 36
 	noteHeight  = 18
@@ -53,7 +54,7 @@ func (r Run) Chart(theme Theme) ([]byte, error) {
 	rowHeight := vg.Length(titleHeight + barPitch*len(r.Systems))
 	svg := vgsvg.New(chartWidth, rowHeight*vg.Length(len(rows))+noteHeight)
 	canvas := draw.New(svg)
-	canvas.FillText(lettering(theme.muted, 9), vg.Point{X: namesWidth, Y: noteHeight / 2}, fmt.Sprintf(
+	canvas.FillText(lettering(theme.muted, 9), vg.Point{X: margin, Y: noteHeight / 2}, fmt.Sprintf(
 		"Milliseconds until another node leads: median of %d, shorter is better. Each panel has its own scale. Tuned: a %v timeout.",
 		r.Settings.Trials, r.Settings.Tuned))
 	for i, network := range rows {
@@ -75,7 +76,7 @@ func (r Run) Chart(theme Theme) ([]byte, error) {
 
 func (r Run) describe(network string) string {
 	for _, m := range r.Networks {
-		if m.Label == network && m.Names[0] != "n1" {
+		if m.Label == network && !m.IsLAN() {
 			return fmt.Sprintf("%d regions", m.Len())
 		}
 	}
@@ -85,7 +86,8 @@ func (r Run) describe(network string) string {
 func lettering(ink color.Color, size vg.Length) text.Style {
 	return text.Style{
 		Color: ink, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size},
-		YAlign: draw.YCenter, Handler: plot.DefaultTextHandler,
+		YAlign:  -0.38, // centres digits, which have no descent
+		Handler: plot.DefaultTextHandler,
 	}
 }
 
@@ -102,9 +104,7 @@ func (r Run) panel(all samples, title string, named bool, theme Theme) (*plot.Pl
 			fill, ink = theme.ours, theme.ours
 		}
 		if named {
-			name := lettering(ink, 11)
-			name.XAlign = draw.XRight
-			notes = append(notes, note{0, y, -8, system, name})
+			notes = append(notes, note{0, y, margin - namesWidth, system, lettering(ink, 10.5)})
 		}
 		times := all.of(system).values(FailoverMs)
 		if len(times) == 0 {

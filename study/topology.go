@@ -17,6 +17,8 @@ type topology struct {
 	given bool
 	// pings says that a working link keeps its figure even where a detour is shorter.
 	pings bool
+	// symmetric says that every link is as fast both ways, so that both preferences give the same ballots.
+	symmetric bool
 }
 
 // link joins two nodes. Its delays are in any one unit.
@@ -48,13 +50,13 @@ func topologyOf(network *delay.Network) (*topology, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &topology{size: size, given: true, pings: network.Kind() == delay.Pings}
+	t := &topology{size: size, given: true, symmetric: true, pings: network.Kind() == delay.Pings}
 	var longest time.Duration
 	for _, pair := range everyPair(size).links {
 		if out, measured := network.Figure(int(pair.a), int(pair.b)); measured {
 			back, _ := network.Figure(int(pair.b), int(pair.a))
 			t.links = append(t.links, link{pair.a, pair.b, int64(out), int64(back)})
-			longest = max(longest, out, back)
+			longest, t.symmetric = max(longest, out, back), t.symmetric && out == back
 		}
 	}
 	if int64(longest) > math.MaxInt64/int64(2*size*size) {

@@ -85,12 +85,12 @@ func addBack(trips, row, column []int64) (cost int64) {
 }
 
 // elect finds the winner of every strategy but the random one. Those that share a preference are adjacent.
-func (v *view) elect(strategies []Strategy) {
+func (v *view) elect(t *topology, strategies []Strategy) {
 	var favourites winners
 	var countedBy vote.Preference
 	counted := false
 	for i, s := range strategies {
-		if s.Rule.HasBallots() && (!counted || s.Preference != countedBy) {
+		if s.Rule.HasBallots() && (!counted || s.Preference != countedBy && !t.symmetric) {
 			favourites, countedBy, counted = v.count(s.Preference), s.Preference, true
 		}
 		switch s.Rule {

@@ -18,9 +18,10 @@ type worker struct {
 	// drawn is the topology's links, with this trial's delays.
 	drawn         []link
 	before, after *view
-	// needsBefore says that some timing looks at the intact network, and knowsBefore that a given one
-	// has been looked at already.
-	needsBefore, knowsBefore bool
+	// These say what the timings need.
+	needsBefore, votesBefore, votesAfter bool
+	// knowsBefore says that a given network, which is the same in every trial, has been looked at intact.
+	knowsBefore bool
 
 	samples []sample
 	// wholeBefore counts the networks drawn that were connected before failures, split ones too.
@@ -32,6 +33,8 @@ func (r *run) newWorker(t *topology) *worker {
 		run: r, drawn: t.links,
 		before: newView(t.size, len(r.strategies)), after: newView(t.size, len(r.strategies)),
 		needsBefore: slices.ContainsFunc(r.timings, func(t Timing) bool { return t != Lasting }),
+		votesBefore: slices.Contains(r.timings, Later),
+		votesAfter:  slices.ContainsFunc(r.timings, func(t Timing) bool { return t != Later }),
 		samples:     make([]sample, len(r.timings)*len(r.strategies)),
 	}
 	w.intact, w.damaged, w.reached = make([]lanes, len(t.links)), make([]lanes, len(t.links)), make([]lanes, t.size)
@@ -104,13 +107,17 @@ func (w *worker) drawDelays() {
 func (w *worker) look(lane int) (before, after *view) {
 	if (w.needsBefore || w.fail == 0) && !w.knowsBefore {
 		w.before.measure(w.topology, w.drawn, w.intact, lane)
-		w.before.elect(w.strategies)
+		if w.votesBefore || w.fail == 0 || w.given {
+			w.before.elect(w.topology, w.strategies)
+		}
 		w.knowsBefore = w.given
 	}
 	if w.fail == 0 {
 		return w.before, w.before
 	}
 	w.after.measure(w.topology, w.drawn, w.damaged, lane)
-	w.after.elect(w.strategies)
+	if w.votesAfter {
+		w.after.elect(w.topology, w.strategies)
+	}
 	return w.before, w.after
 }

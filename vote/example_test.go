@@ -15,9 +15,9 @@ func ExampleElection_Rank() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for from, row := range [][]time.Duration{{}, {8}, {10, 15}, {15, 11, 9}, {18, 14, 12, 3}} {
+	for from, row := range [][]int{{}, {8}, {10, 15}, {15, 11, 9}, {18, 14, 12, 3}} {
 		for to, ms := range row {
-			network.Set(from, to, ms*time.Millisecond)
+			network.Set(from, to, time.Duration(ms)*time.Millisecond)
 		}
 	}
 	delays, err := network.Complete()

@@ -32,7 +32,7 @@ func addStudyFlags(cmd *cobra.Command) *studyFlags {
 	flags.StringSliceVar(&f.fail, "fail", spellAll(f.paper.Fail), "`percentages` of links that fail; 0 always runs")
 	flags.StringSliceVar(&f.timings, "timing", spellAll(f.paper.Timings), "`when` links fail: lasting, passing, later or all")
 	flags.StringSliceVar(&f.rules, "rule", spellAll(f.paper.Rules), "`rules` to compare; also lowest-id, mean, quorum or all")
-	flags.IntVar(&f.paper.Trials, "trials", f.paper.Trials, "networks for each cell")
+	flags.IntVar(&f.paper.Trials, "trials", f.paper.Trials, "networks for each cell; unless given, a tenth as many above 100 nodes, and a hundredth above 300")
 	flags.Uint64Var(&f.paper.Seed, "seed", f.paper.Seed, "seed of the random numbers")
 	flags.StringVar(&f.network, "network", "", "fail the links of this `file` of latencies (- for stdin), not of random networks")
 	flags.BoolVar(&f.json, "json", false, "print every cell as JSON")
@@ -68,10 +68,29 @@ func (f *studyFlags) grid(cmd *cobra.Command) (grid study.Grid, err error) {
 	if grid, err = f.parseLists(); err != nil {
 		return grid, &exitError{exitUsage, err}
 	}
+	largest := slices.Max(grid.Nodes)
 	if f.network != "" {
-		grid.Network, _, err = readLatencies(cmd, f.network, f.readOptions())
+		if grid.Network, _, err = readLatencies(cmd, f.network, f.readOptions()); err != nil {
+			return grid, err
+		}
+		largest = grid.Network.Len()
 	}
-	return grid, err
+	if fewer := affordableTrials(grid.Trials, largest); fewer < grid.Trials && !given("trials") {
+		grid.Trials = fewer
+		fmt.Fprintf(cmd.ErrOrStderr(), "Note: on %d nodes the default is %d trials a cell; --trials narrows the margins.\n", largest, fewer)
+	}
+	return grid, nil
+}
+
+// affordableTrials keeps a large network's study to seconds or minutes, where it would take hours.
+func affordableTrials(trials, nodes int) int {
+	switch {
+	case nodes > 300:
+		return trials / 100
+	case nodes > 100:
+		return trials / 10
+	}
+	return trials
 }
 
 func (f *studyFlags) parseLists() (grid study.Grid, err error) {

@@ -31,25 +31,60 @@ func (t Table) floydSmall() {
 	}
 }
 
-func (t Table) floydLarge() {
+// floydLarge does half the work on a symmetric table, by keeping only the cells below the diagonal up to date.
+func (t Table) floydLarge(symmetric bool) {
 	for first := 0; first < t.Size; first += largePanel {
 		last := min(first+largePanel, t.Size) - 1
+		if symmetric {
+			t.mirror(first, last)
+		}
 		for pivot := first; pivot <= last; pivot++ {
 			for site := first; site <= last; site++ {
 				relax(t.Row(site), t.Row(pivot), t.Row(site)[pivot])
 			}
 		}
 		spread.Each(t.Size, func(site int) {
-			if first <= site && site <= last {
-				return
-			}
-			row := t.Row(site)
-			for i := first; i <= last; i += 3 {
-				j, k := min(i+1, last), min(i+2, last)
-				relaxThree(row, t.Row(i), t.Row(j), t.Row(k), row[i], row[j], row[k])
+			if site < first || site > last {
+				t.relaxByPanel(site, first, last, symmetric)
 			}
 		})
 	}
+	if symmetric {
+		spread.Each(t.Size, func(site int) { t.mirror(site, site) })
+	}
+}
+
+func (t Table) relaxByPanel(site, first, last int, symmetric bool) {
+	row := t.Row(site)
+	for i := first; i <= last; i += 3 {
+		j, k := min(i+1, last), min(i+2, last)
+		a, b, c := t.Row(i), t.Row(j), t.Row(k)
+		if symmetric {
+			relaxThree(row[:site], a, b, c, a[site], b[site], c[site])
+		} else {
+			relaxThree(row, a, b, c, row[i], row[j], row[k])
+		}
+	}
+}
+
+// mirror copies into some rows, above the diagonal, what their columns hold below it.
+func (t Table) mirror(first, last int) {
+	for to := first + 1; to < t.Size; to++ {
+		for from := first; from <= min(last, to-1); from++ {
+			t.Cells[from*t.Size+to] = t.Cells[to*t.Size+from]
+		}
+	}
+}
+
+func (t Table) symmetric() bool {
+	for from := range t.Size {
+		for to, delay := range t.Row(from)[:from] {
+			if delay != t.Cells[to*t.Size+from] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // relax lets a row's paths go through a pivot, given the pivot's row and the delay to it.

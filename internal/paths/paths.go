@@ -59,14 +59,17 @@ func (t Table) Fill() {
 // rest takes little more than n² steps. Where detours never pay, as when every hop adds a fixed delay,
 // all links matter, and the n³ steps of Floyd-Warshall are the cheapest to be had.
 func (t Table) shortenRows(sources []int) {
-	// A search spends about this many times longer on a link than Floyd-Warshall does.
-	const searchCost = 10
-	switch {
-	case len(sources) <= t.Size/(4*searchCost):
+	// A few sources are quicker to scan than to prepare for. Otherwise a search was measured to beat
+	// Floyd-Warshall while a site's useful links reach a fifth of the others, or a tenth if it is symmetric.
+	if len(sources) <= t.Size/40 {
 		t.scanFrom(sources)
-	case t.typicalDegree() > t.Size/searchCost:
-		t.floydLarge()
-	default:
-		t.searchFrom(sources, t.usefulLinks())
+		return
 	}
+	if degree := t.typicalDegree(); degree > t.Size/10 {
+		if symmetric := t.symmetric(); symmetric || degree > t.Size/5 {
+			t.floydLarge(symmetric)
+			return
+		}
+	}
+	t.searchFrom(sources, t.usefulLinks())
 }

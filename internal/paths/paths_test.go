@@ -76,13 +76,16 @@ func obviousPaths(links Table) []int64 {
 
 func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 	for name, delay := range shapes() {
-		for seed, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 31, 50, 62, smallTable + 1, 182} {
+		for seed, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 31, 50, 62, smallTable + 1, 151, 182} {
 			links := draw(uint64(seed), size, delay)
+			if seed%2 == 1 {
+				links.mirror(0, size-1)
+			}
 			want, all := obviousPaths(links), rand.New(rand.NewPCG(uint64(seed), 1)).Perm(size)
 			for method, run := range map[string]func(Table){
 				"Shorten":    Table.Shorten,
 				"floydSmall": Table.floydSmall,
-				"floydLarge": Table.floydLarge,
+				"floydLarge": func(t Table) { t.floydLarge(t.symmetric()) },
 				"scanFrom":   func(t Table) { t.scanFrom(all) },
 				"searchFrom": func(t Table) { t.searchFrom(all, t.usefulLinks()) },
 			} {

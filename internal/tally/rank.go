@@ -7,7 +7,7 @@ import (
 )
 
 // shortBallot is the most candidates for which comparing every pair, with no branch, beats sorting.
-const shortBallot = 40
+const shortBallot = 30
 
 // ranker finds each delay's place on a ballot.
 type ranker struct {

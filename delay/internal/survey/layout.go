@@ -92,7 +92,8 @@ func isSequence(cells []string) bool {
 func keysOf(rows []row, column int) map[string]bool {
 	keys := map[string]bool{}
 	for _, next := range rows {
-		if label := next.cell(column); label != "" && len(label) <= longestName {
+		// A row of words is a footnote or a later table's header, whose corner is no site.
+		if label := next.cell(column); label != "" && len(label) <= longestName && (slices.ContainsFunc(next.cells, isNumber) || countProse(next.cells) < 2) {
 			keys[Key(label)] = true
 		}
 	}

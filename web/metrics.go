@@ -1,6 +1,7 @@
 package web
 
 import (
+	"math"
 	"net/http"
 	"time"
 
@@ -94,7 +95,7 @@ func (m metrics) add(kind prometheus.ValueType, name, help string, value float64
 	m <- metric
 }
 
-func seconds(ms caucus.Millis) float64 { return float64(ms) / 1000 }
+func seconds(ms caucus.Millis) float64 { return math.Round(float64(ms)*1e3) / 1e6 }
 
 func oneIf(condition bool) float64 {
 	if condition {

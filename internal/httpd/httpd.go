@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -22,6 +23,8 @@ import (
 const (
 	// maxConnections leaves the process the memory and file descriptors that its lease needs.
 	maxConnections = 1024
+	// Past maxKeptAlive each answer ends its connection, so that idle clients never lock others out.
+	maxKeptAlive   = maxConnections / 2
 	maxHeaderBytes = 32 << 10
 	patience       = 10 * time.Second
 	// idlePatience outlasts the intervals of usual health checks.
@@ -51,6 +54,7 @@ type Server struct {
 	listener net.Listener
 	server   http.Server
 	serving  sync.WaitGroup
+	open     atomic.Int64
 }
 
 // Listen binds the address.
@@ -80,12 +84,28 @@ func (s *Server) URL() string {
 
 // Serve answers in the background, until Close.
 func (s *Server) Serve(handler http.Handler, logger *slog.Logger) {
-	s.server.Handler, s.server.ErrorLog = handler, slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	s.server.ConnState, s.server.ErrorLog = s.count, slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	s.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.open.Load() > maxKeptAlive {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
 	s.serving.Go(func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			logger.Error("stopped serving HTTP", "cause", err)
 		}
 	})
+}
+
+func (s *Server) count(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.open.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.open.Add(-1)
+	case http.StateActive, http.StateIdle:
+	}
 }
 
 // Close frees the port and drops the clients.

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAnAddressIsLoopbackUnlessAHostIsNamed(t *testing.T) {
@@ -58,6 +59,20 @@ func TestAPortInUseIsRefused(t *testing.T) {
 	}
 	if _, err := Listen(address); err == nil || !strings.Contains(err.Error(), taken) {
 		t.Errorf("got %v, want an error that names %s", err, taken)
+	}
+}
+
+func TestIdleClientsDoNotLockOthersOut(t *testing.T) {
+	server := listen(t)
+	server.server.IdleTimeout = time.Hour
+	server.Serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), slog.New(slog.DiscardHandler))
+	for i := range maxConnections + 1 {
+		client := http.Client{Transport: &http.Transport{}, Timeout: time.Minute} // keeps its own connection
+		response, err := client.Get(server.URL())
+		if err != nil {
+			t.Fatalf("client %d: %v", i+1, err)
+		}
+		response.Body.Close()
 	}
 }
 

@@ -17,7 +17,7 @@ export function members(status) {
       h("td", {}, millis(node.quorum_rtt_ms))),
     remarks(status, node),
   ]);
-  return card("members", "Succession", `By the ${status.rule} rule. Scores count every member; the line is a vote without the leader.`,
+  return card("members", "Succession", `By the ${status.rule} rule. The line comes from a second vote, without the leader.`,
     table("Members", [["Member", "text"], ["Role", "text"], ["Score"], ["Mean RTT"], ["Quorum RTT"]], rows),
     controls?.panel(status));
 }

@@ -5,7 +5,7 @@ import { byName, moment, none, span } from "./format.js";
 const maxDrawn = 10;
 
 const causes = {
-  elected: "There was no earlier leader",
+  elected: "No earlier leader was known",
   failover: "The earlier leader's lease ran out",
   resigned: "The earlier leader's work returned, or it shut down",
   health: "The earlier leader failed its health check",

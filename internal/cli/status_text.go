@@ -19,7 +19,11 @@ func printStatus(w io.Writer, status caucus.Status) error {
 		fmt.Fprintf(w, "Lease       %.0f ms\n", status.Lease)
 		fmt.Fprintf(w, "Succession  %s\n", cmp.Or(strings.Join(status.Succession, ", "), "nobody"))
 	}
-	fmt.Fprintf(w, "As seen by  %s, in cluster %s\n\n", status.Node, status.Cluster)
+	fmt.Fprintf(w, "As seen by  %s, in cluster %s\n", status.Node, status.Cluster)
+	if len(status.Nodes) == 0 {
+		return nil // an engine's record names nobody
+	}
+	fmt.Fprintln(w)
 	if err := memberTable(status).Print(w); err != nil {
 		return err
 	}
@@ -87,7 +91,7 @@ func linkNotes(status caucus.Status) (notes []string) {
 		}
 	}
 	for _, node := range status.Nodes {
-		if !linked[node.Name] {
+		if !linked[node.Name] && node.Address != "" {
 			notes = append(notes, fmt.Sprintf("Every link to %s is dead.", node.Name))
 		}
 	}

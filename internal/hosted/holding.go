@@ -119,11 +119,26 @@ func (k *Keeper) nextRecord() (next Record, wanted bool) {
 		own.Vacant, own.Length = true, s.honour
 		return own, true
 	}
-	own.Cause = s.nextCause()
-	if s.released() && s.Pin == k.setup.Name {
-		own.Pin = s.Pin
+	return k.contend(own)
+}
+
+// contend returns what a candidate writes over a record that is not its own.
+func (k *Keeper) contend(claim Record) (next Record, wanted bool) {
+	s := &k.sight
+	if !k.due(s.freeAt) {
+		return Record{}, false
 	}
-	return own, k.due(s.freeAt) && k.due(k.turn())
+	claim.Cause = s.nextCause()
+	start, ahead := k.turn()
+	if ahead > 0 && !s.released() {
+		// A better candidate that started later has not yet waited the record out itself. Releasing
+		// it tells all at once that it is free.
+		return Record{Cause: claim.Cause}, k.due(start.Add(k.length / triesPerLease))
+	}
+	if s.released() && s.Pin == k.setup.Name {
+		claim.Pin = s.Pin
+	}
+	return claim, k.due(start.Add(time.Duration(min(ahead, maxTurns)) * k.renewEvery()))
 }
 
 func (k *Keeper) renewEvery() time.Duration { return k.length / renewalsPerLease }

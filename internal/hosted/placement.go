@@ -20,8 +20,8 @@ const (
 	// or it has run for this long, so that the first leader is already the right one.
 	awaitStragglers = 1500 * time.Millisecond
 
-	// Candidates claim a free lease in turn, a tenth of a lease apart. After this many turns all
-	// claim at once, which bounds what a wrong order can cost.
+	// Candidates claim a free lease in turn, a renewal's interval apart. After this many turns all
+	// claim at once, which bounds the cost of a favourite that has failed unnoticed.
 	maxTurns = 2
 
 	reviewEvery = 500 * time.Millisecond
@@ -122,20 +122,19 @@ func (k *Keeper) survey() place.Survey {
 	return survey
 }
 
-// turn returns when this node may claim a lease that is free.
-func (k *Keeper) turn() clock.Time {
+// turn returns when the turns at a free lease start, and how many come before this node's.
+func (k *Keeper) turn() (start clock.Time, ahead int) {
 	if !k.hasPeers() {
-		return 0
+		return k.sight.freeAt, 0
 	}
 	line := place.Names(k.survey().Order())
 	if i := slices.Index(line, k.sight.Heir); i > 0 {
 		line = slices.Insert(slices.Delete(line, i, i+1), 0, k.sight.Heir)
 	}
-	ahead := slices.Index(line, k.setup.Name)
-	if ahead < 0 {
+	if ahead = slices.Index(line, k.setup.Name); ahead < 0 {
 		ahead = len(line)
 	}
-	return max(k.sight.freeAt, k.placement.measuredAt).Add(time.Duration(min(ahead, maxTurns)) * k.length / triesPerLease)
+	return max(k.sight.freeAt, k.placement.measuredAt), ahead
 }
 
 // steer ends this node's term when another should lead.

@@ -1,16 +1,27 @@
 package testserver
 
 import (
+	"errors"
 	"os"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // dieWithParent leaves no server behind when a test times out or panics.
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
 // Pause freezes a process that the test has started.
-func Pause(t testing.TB, process *os.Process) { must(t, process.Signal(syscall.SIGSTOP)) }
+func Pause(t testing.TB, process *os.Process) {
+	must(t, process.Signal(syscall.SIGSTOP))
+	// Its threads run on until each has taken the signal.
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	must(t, err)
+}
 
 // Resume undoes Pause.
 func Resume(t testing.TB, process *os.Process) { must(t, process.Signal(syscall.SIGCONT)) }

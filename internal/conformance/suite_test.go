@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -157,11 +158,7 @@ func unhealthyLeaderMakesWay(t *testing.T, g *group) {
 
 // inLine puts the named nodes along a line, each with its round trip to the start of it.
 func inLine(g *group, places map[string]time.Duration) {
-	var names []string
-	for name := range places {
-		names = append(names, name)
-	}
-	g.withMesh(names...)
+	g.withMesh(slices.Collect(maps.Keys(places))...)
 	for a := range places {
 		for b := range places {
 			g.setRoundTrip(a, b, (places[a] - places[b]).Abs())
@@ -174,16 +171,12 @@ func bestPlacedLeads(t *testing.T, g *group) {
 	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
 	g.candidates("a", "b", "c", "d")
 	g.stand(g.start("witness", func(c *caucus.Config) { c.Witness = true }))
-	first := g.next()
-	g.agree(first)
-	leader := g.members[first.name]
-	eventually(t, "the succession is whole", func() bool { return len(leader.Status().Succession) == 3 })
-	status := leader.Status()
-	if status.Nodes[0].Name != first.name || first.name == "a" || first.name == "b" || slices.Contains(status.Succession, "witness") {
-		t.Fatalf("%s leads, with the status %+v", first.name, status)
-	}
-	g.cut(first.name)
-	g.nextOf(map[string]string{"c": "d", "d": "c"}[first.name])
+	g.agree(g.nextOf("d"))
+	eventually(t, "the succession is c, b, a", func() bool {
+		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
+	})
+	g.cut("d")
+	g.nextOf("c")
 }
 
 func priorityTakesTheLeadBack(t *testing.T, g *group) {

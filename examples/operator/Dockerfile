@@ -1,0 +1,3 @@
+FROM scratch
+COPY operator /operator
+ENTRYPOINT ["/operator"]

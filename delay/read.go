@@ -46,7 +46,7 @@ func Read(input io.Reader, options ReadOptions) (*Network, Reading, error) {
 		}
 	}
 	found, err := survey.Read(input, survey.Options{
-		Column: options.Column, Size: size, MaxBytes: MaxFileSize, MaxSites: MaxSites, MaxFigure: MaxFigure,
+		Column: options.Column, Links: options.Kind == Links, Size: size, MaxBytes: MaxFileSize, MaxSites: MaxSites, MaxFigure: MaxFigure,
 	})
 	if err != nil {
 		return nil, Reading{}, err

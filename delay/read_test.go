@@ -62,7 +62,7 @@ func matrices() map[string]string {
 		"old Mac line ends":     ",a,b,c\ra,0,12.5,30\rb,12.5,0,7\rc,30,7,0\r",
 		"byte-order mark":       "\ufeffx,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0",
 		"trailing commas":       ",a,b,c,\na,0,12.5,30,\nb,0,0,7,\nc,-1,N/A,0,\n",
-		"titles and footnotes":  "Pings in US regions,,,\nYear,2024,,\n,,,\n,a,b,c\na,0,12.5,30\n,,,\nb,12.5,0,7\nc,30,7,0\nTaken at noon,,,\n",
+		"titles and footnotes":  "Pings in US regions,,,\nYear,2024,,\n,,,\n,a,b,c\na,0,12.5,30\n,,,\nb,12.5,0,7\nc,30,7,0\nTaken at noon,,,\n,,by a script,\n",
 		"totals and remarks":    ",a,b,c,Average,Remarks\na,0,12.5,30,21,ok\nb,12.5,0,7,9,\nc,30,7,0,18,new\nTotal,42.5,19.5,37,,\n",
 		"other letter case":     ",A,B,C\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
 		"spaces, no corner":     "    a    b   c\na   0 12.5  30\nb 12.5   0   7\nc  30    7   0\n",
@@ -105,6 +105,7 @@ func edgeLists() map[string]string {
 		"row of units":           "from,to,rtt\n,,s\na,b,1.25e-2\na,c,.03\nb,c,0.007\n",
 		"header in a comment":    "# made by hand\n# src dst rtt_us loss\na b 12500 0\na c 30000 0\n# a c 1 1\nb c 7000 0\n",
 		"title with a number":    "Report 2024\nfrom to rtt (ms)\na b 12.5\na c 30\nb c 7\n",
+		"title with from and to": "Pings from site to site\nsrc dst rtt us\na b 12500\na c 30000\nb c 7000\n",
 		"title, no header":       "Samples,100\na,b,12.5\na,c,30\nb,c,7\n",
 		"two files joined":       "from,to,rtt\na,b,12.5\nfrom,to,rtt\na,c,30\nb,c,7\nTotal,,49.5\nEnd of report\n",
 		"psql":                   " src | dst | rtt\n-----+-----+-----\n a | b | 12.5\n a | c | 30\n b | c | 7\n(3 rows)\n",
@@ -200,8 +201,16 @@ func TestReadSaysWhatItAssumed(t *testing.T) {
 	_, reading, err := delay.Read(strings.NewReader(",a,B,c,Remarks\na,0,1,2,ok\nb,1,0,3,\nb,2,0,3,\nd,4,5,6,\nTotal,7,6,14,\n"), delay.ReadOptions{})
 	want := []string{
 		`sites with a row and no column: "d"`, `sites with a column and no row: "c"`, "pairs given more than once take the median: 2",
-		`spellings taken as one site: "b" = "B"`, `left out: column "Remarks", line 6`,
+		`spellings taken as one site: "b" = "B"`, `left out: column "Remarks", line 6 ("Total")`,
 	}
+	if err != nil || !slices.Equal(reading.Notes, want) {
+		t.Errorf("notes %q, error %v; want %q", reading.Notes, err, want)
+	}
+}
+
+func TestReadPointsOutUnitsAndOneWayDelays(t *testing.T) {
+	_, reading, err := delay.Read(strings.NewReader("Delays in seconds\nfrom,to,one_way\na,b,1\n"), delay.ReadOptions{})
+	want := []string{"the file counts in units of 1s", `"one_way" was taken as round trips; for one-way delays give --links`}
 	if err != nil || !slices.Equal(reading.Notes, want) {
 		t.Errorf("notes %q, error %v; want %q", reading.Notes, err, want)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -44,7 +45,7 @@ With no FILE, --only picks among 19 built-in AWS regions.`,
 		RunE: action(f.run),
 	}
 	flags := cmd.Flags()
-	flags.TextVar(&f.election.Rule, "rule", vote.Borda, "the `RULE` by which round trips choose: borda, plurality, plu-app, mean, quorum, lowest-id or random")
+	flags.TextVar(&f.election.Rule, "rule", vote.Borda, ruleUsage)
 	flags.TextVar(&f.election.Preference, "preference", vote.RoundTrip, "the `DELAY` by which a site ranks the others: round-trip or one-way")
 	flags.StringArrayVar(&f.only, "only", nil, "the `SITES` that are members, separated by commas (default: all)")
 	flags.StringArrayVar(&f.witnesses, "witness", nil, "`SITES` that vote but never lead")
@@ -111,6 +112,7 @@ func (f *planFlags) load(cmd *cobra.Command, args []string) (*delay.Network, rep
 		return nil, report.Plan{}, usageErrorf("--html would overwrite the latencies in %s; choose another path", args[0])
 	}
 	network, reading, err := readLatencies(cmd, args[0], f.reading())
+	debug.FreeOSMemory() // the file's text is as large as the matrix that comes next
 	return network, report.Plan{Source: source, Notes: reading.Notes}, err
 }
 

@@ -63,7 +63,9 @@ func (p Plan) heatMap() (*heatMap, error) {
 	means := p.blockMeans(order, h.PerBlock)
 	// A few wild figures must not wash out all the rest.
 	top := max(slices.Sorted(slices.Values(means))[len(means)*995/1000], 1)
-	h.TopMS, h.Top = inMilliseconds(top), p.ms(top)
+	if h.TopMS, h.Top = inMilliseconds(top), p.ms(top); slices.Max(means) > top {
+		h.Top += " or more"
+	}
 	colours, err := h.mixShades()
 	if err != nil {
 		return nil, err
@@ -145,7 +147,7 @@ func (p Plan) writeFigures(h *heatMap, trips []time.Duration, levels []uint8) {
 			trip, level := trips[i*len(row)+j], levels[i*len(row)+j]
 			row[j] = heatCell{
 				Figure: fmt.Sprintf("%.*f", decimals, inMilliseconds(trip)), Title: from + " ↔ " + to + ": " + p.ms(trip),
-				Shade: h.Shades[level], Dark: level > shades*9/16, Inferred: !measured,
+				Shade: h.Shades[level], Dark: level > shades*17/32, Inferred: !measured,
 			}
 			h.Inferred = h.Inferred || !measured
 		}
@@ -159,9 +161,9 @@ func (h *heatMap) draw(picture image.Image) error {
 		return err
 	}
 	h.Picture = template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(encoded.Bytes()))
-	const mostTicks = 50
+	const mostTicks = 60
 	for block := 0; block < len(h.Names); block += (len(h.Names) + mostTicks - 1) / mostTicks {
-		label := fmt.Sprintf("%s · %d", h.Names[block], block*h.PerBlock+1)
+		label := fmt.Sprintf("%s (%d)", h.Names[block], block*h.PerBlock+1)
 		h.Ticks = append(h.Ticks, heatTick{label, 100 * (float64(block) + 0.5) / float64(len(h.Names))})
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"strings"
 )
 
 //go:embed plan.html
@@ -28,8 +29,12 @@ func (p Plan) RenderPage(w io.Writer) error {
 	if p.savedPercent() < 0 {
 		saved = stat{fmt.Sprintf("%.0f%%", -p.savedPercent()), "more than a random leader's"}
 	}
+	title := p.Leader().Name + " should lead"
+	if strings.Trim(p.Leader().Name, "0123456789") == "" {
+		title = "Site " + title
+	}
 	return Page{
-		Title: p.Leader().Name + " should lead",
+		Title: title,
 		Lead:  fmt.Sprintf("Chosen among %d sites by %s.", p.Delays.Len(), p.method()),
 		Body:  planBody,
 		Data: map[string]any{

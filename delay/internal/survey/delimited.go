@@ -88,7 +88,7 @@ func findSeparator(text string, widest int) separator {
 	budget := 1 << 17
 	for _, line := range lines(text) {
 		if !isComment(line) {
-			sample = append(sample, line)
+			sample = append(sample, line[:min(len(line), 1<<16)])
 			budget -= len(line)
 		}
 		if len(sample) == 400 || budget < 0 && len(sample) >= 8 {
@@ -195,12 +195,12 @@ func (s separator) staysInCell(rest string) bool {
 }
 
 // isUnitOf reports whether a word ends the cell before it, as in "12 ms" and "rtt (ms)".
-// The second word of a row is never one: it is the site in "1 s 12".
+// The second word of a row is never a bare one: it is the site in "1 s 12".
 func isUnitOf(word, previous string, column int) bool {
 	if bare := strings.Trim(word, "()[]"); bare != word {
 		return unitNamed(bare) != 0
 	}
-	return column > 0 && unitNamed(word) != 0 && previous != "" && isDigit(previous[len(previous)-1])
+	return column > 0 && unitNamed(word) != 0 && (isNumber(previous) || typicality(previous) > 0)
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }

@@ -80,7 +80,7 @@ func (r *reader) readPair(fromLabel, toLabel, cell string, unit time.Duration) e
 // the header of a second file that was appended.
 func (l *edgeList) isAside(next row) bool {
 	from, to := next.cell(l.from), next.cell(l.to)
-	if !slices.ContainsFunc(next.cells, isNumber) && (len(next.cells) != l.width || from == "" || to == "") {
+	if !hasNumber(next) && (len(next.cells) != l.width || from == "" || to == "") {
 		return true
 	}
 	return slices.Equal(next.cells, l.header.cells) || (from == "" || to == "") && isSummary(Key(from+to), false)

@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -32,7 +31,7 @@ func classify(cell string) content {
 }
 
 func isBlank(cell string) bool {
-	switch strings.ToLower(cell) {
+	switch strings.ToLower(cell[:min(len(cell), longestNumeral)]) {
 	case "", "-", "--", "---", "–", "—", ".", "?", "*", "x", "n/a", "na", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "nil", "none",
 		`\n`, "inf", "+inf", "-inf", "infinity", "∞", "timeout", "unreachable":
 		return true
@@ -49,86 +48,103 @@ type numeral struct {
 	grouped bool
 }
 
-func parseNumeral(cell string) (n numeral, ok bool) {
+// longestNumeral is far more than any program prints, and spares long text from being parsed.
+const longestNumeral = 64
+
+func parseNumeral(cell string) (numeral, bool) {
+	if n, ok := parsePlain(cell); ok || cell == "" || len(cell) > longestNumeral {
+		return n, ok
+	}
 	cell = norm.NFKC.String(cell)
 	digits := strings.TrimRightFunc(cell, unicode.IsLetter)
-	if suffix := cell[len(digits):]; suffix != "" {
-		if n.unit = unitNamed(strings.ToLower(suffix)); n.unit == 0 {
-			return n, false
-		}
-		digits = strings.TrimSpace(digits)
+	unit := unitNamed(strings.ToLower(cell[len(digits):]))
+	if unit == 0 && digits != cell {
+		return numeral{}, false
 	}
-	if digits == "" || strings.Trim(digits, "0123456789.,+-eE") != "" || !isDigit(digits[len(digits)-1]) && !strings.HasSuffix(digits, ".") {
+	digits = strings.TrimSpace(digits)
+	if at := strings.LastIndexAny(digits, ".,"); at > len(",000") {
+		if group := digits[at-len(",000"):][:1]; group[0] != digits[at] && strings.Contains(".,' ", group) {
+			digits = strings.ReplaceAll(digits[:at], group, "") + digits[at:] // 1,234.5 or 1.234,5
+		}
+	}
+	n, ok := parsePlain(digits)
+	n.unit = unit
+	return n, ok
+}
+
+// parsePlain reads a sign, digits with one decimal mark, and an exponent. It is several times as fast as
+// strconv.ParseFloat, as it need only be right to the nanosecond.
+func parsePlain(cell string) (n numeral, ok bool) {
+	at := 0
+	if cell != "" && (cell[0] == '-' || cell[0] == '+') {
+		at++
+	}
+	start, mark, exponent := at, -1, 0
+	var digits int64
+	for ; at < len(cell); at++ {
+		c := cell[at]
+		if !isDigit(c) {
+			if c != '.' && c != ',' || mark >= 0 {
+				break
+			}
+			mark = at
+		} else if digits < 1e17 {
+			digits = digits*10 + int64(c-'0')
+		} else {
+			exponent++
+		}
+	}
+	if at == start || at == start+1 && mark >= 0 {
 		return n, false
 	}
-	if at := strings.LastIndexAny(digits, ".,"); at >= 0 {
-		whole, fraction := digits[:at], digits[at+1:]
-		n.mark = digits[at]
-		n.grouped = len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
-		if i := len(whole) - len(",000"); i > 0 && whole[i] != n.mark && !isDigit(whole[i]) {
-			whole = strings.ReplaceAll(whole, whole[i:i+1], "") // 1,234.5 or 1.234,5
-		}
-		digits = whole + "." + fraction
+	if mark >= 0 {
+		exponent -= at - mark - 1
+		n.mark = cell[mark]
+		n.grouped = at-mark == len(",000") && mark > start && mark-start <= 3 && cell[start] != '0'
 	}
-	var err error
-	n.value, err = strconv.ParseFloat(digits, 64)
-	return n, err == nil || errors.Is(err, strconv.ErrRange)
+	if at < len(cell) {
+		power, ok := parseExponent(cell[at:])
+		if !ok {
+			return n, false
+		}
+		exponent += power
+	}
+	if n.value = float64(digits) / math.Pow10(min(max(-exponent, -200), 200)); cell[0] == '-' {
+		n.value = -n.value
+	}
+	return n, true
+}
+
+func parseExponent(text string) (power int, ok bool) {
+	if len(text) < 2 || len(text) > len("e+308") || text[0] != 'e' && text[0] != 'E' {
+		return 0, false
+	}
+	power, err := strconv.Atoi(text[1:])
+	return power, err == nil
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // figure reads a cell of a column in that unit. It returns 0 for "not measured".
 func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) {
-	value, pointed, ok := parsePlain(cell)
-	switch {
-	case pointed:
-		if r.marks.point == "" {
-			r.marks.point = cell
+	n, ok := parseNumeral(cell)
+	if !ok {
+		if isBlank(cell) {
+			return 0, nil
 		}
-	case !ok:
-		n, ok := parseNumeral(cell)
-		if !ok {
-			if isBlank(cell) {
-				return 0, nil
-			}
-			return 0, fmt.Errorf("%s is not a figure; write a number, or N/A if it was not measured", quote(cell))
-		}
-		r.marks.see(n, cell)
-		if value = n.value; n.unit != 0 {
-			unit = n.unit
-		}
+		return 0, fmt.Errorf("%s is not a figure; write a number, or N/A if it was not measured", quote(cell))
 	}
-	nanoseconds := value * float64(unit)
-	switch {
-	case nanoseconds <= 0:
+	if r.marks.see(n, cell); n.value <= 0 {
 		return 0, nil
-	case nanoseconds > float64(r.MaxFigure):
+	}
+	if n.unit != 0 {
+		unit = n.unit
+	}
+	nanoseconds := n.value * float64(unit)
+	if nanoseconds > float64(r.MaxFigure) {
 		return 0, fmt.Errorf("%s is over the limit of %v; write its unit, or N/A if it was not measured", quote(cell), r.MaxFigure)
 	}
-	return max(time.Duration(math.RoundToEven(nanoseconds)), 1), nil
-}
-
-// parsePlain is the fast path, for up to 18 digits with at most one point among them.
-func parsePlain(cell string) (value float64, pointed, ok bool) {
-	if len(cell) == 0 || len(cell) > 19 {
-		return 0, false, false
-	}
-	var digits uint64
-	point := -1
-	for i := range len(cell) {
-		switch c := cell[i]; {
-		case isDigit(c):
-			digits = digits*10 + uint64(c-'0')
-		case c == '.' && point < 0 && i > 0:
-			point = i
-		default:
-			return 0, false, false
-		}
-	}
-	if point < 0 {
-		return float64(digits), false, true
-	}
-	return float64(digits) / math.Pow10(len(cell)-1-point), true, true
+	return max(time.Duration(nanoseconds+0.5), 1), nil
 }
 
 // decimalMarks keeps one example of each way in which a file writes fractions, to catch a file in

@@ -20,12 +20,15 @@ type matrix struct {
 	named bool
 }
 
+// mostRowsMatched is how many row labels are sought in a header.
+const mostRowsMatched = 1000
+
 // labelledMatrix returns the layout in which header and one column of body name the same sites, or nil.
 func labelledMatrix(t *table, header row, body []row) *matrix {
-	if len(body) == 0 || header.width() < 2 {
+	if header.width() < 2 {
 		return nil
 	}
-	worded := 2*countProse(header.cells[1:]) >= header.width() || !slices.ContainsFunc(header.cells, isNumber)
+	worded := 2*countProse(header.cells[1:]) >= header.width() || !hasNumber(header)
 	candidates := []int{0, 1, 2, body[0].width() - 1}
 	if !worded {
 		if candidates = candidates[:1]; !isNumberedHeader(header, body[0]) {
@@ -33,7 +36,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 		}
 	}
 	for _, labels := range candidates {
-		rowKeys := keysOf(body, labels)
+		rowKeys := keysOf(body[:min(len(body), mostRowsMatched)], labels)
 		aligned := header
 		if labels == 0 {
 			aligned.cells = alignHeader(t, header, body, rowKeys)
@@ -93,7 +96,7 @@ func keysOf(rows []row, column int) map[string]bool {
 	keys := map[string]bool{}
 	for _, next := range rows {
 		// A row of words is a footnote or a later table's header, whose corner is no site.
-		if label := next.cell(column); label != "" && len(label) <= longestName && (slices.ContainsFunc(next.cells, isNumber) || countProse(next.cells) < 2) {
+		if label := next.cell(column); label != "" && len(label) <= longestName && (hasNumber(next) || countProse(next.cells) < 2) {
 			keys[Key(label)] = true
 		}
 	}
@@ -238,5 +241,5 @@ func (r *reader) nameRows(t *table, body []row, skip int) (names []string, err e
 }
 
 func isFootnote(next row) bool {
-	return !slices.ContainsFunc(next.cells, isNumber) && countProse(next.cells) > 0
+	return !hasNumber(next) && countProse(next.cells) > 0
 }

@@ -68,7 +68,7 @@ func (r *reader) findColumns(m *matrixReading, units row) error {
 			continue
 		}
 		if m.named && m.labels >= 0 && m.isExtra(Key(label), c) {
-			r.skipped = append(r.skipped, "column "+columnName(m.header.cells, c))
+			r.skip(func() string { return "column " + columnName(m.header.cells, c) })
 			continue
 		}
 		site, err := r.sites.site(label, 0)
@@ -108,10 +108,10 @@ func (r *reader) readMatrixRow(t *table, m *matrixReading, next row) error {
 	}
 	label := next.cell(m.labels)
 	key := Key(label)
-	_, known := r.sites.byKey[key]
-	worded := !known && !slices.ContainsFunc(next.cells, isNumber)
+	known := r.sites.knows(label)
+	worded := !known && !hasNumber(next)
 	switch {
-	case worded && !t.collapsed && key == Key(m.header.cell(m.labels)) && !isUnitsRow(next), slices.Equal(next.cells, m.header.cells):
+	case worded && !t.collapsed && key == Key(m.header.cell(m.labels)) && slices.ContainsFunc(next.cells, r.sites.knows), slices.Equal(next.cells, m.header.cells):
 		// A wide matrix is often published as several tables, each with some of the columns.
 		m.header, m.strange = row{at: next.at, cells: slices.Clone(next.cells)}, 0
 		return r.findColumns(m, row{})

@@ -116,7 +116,7 @@ func (r *reader) readNested(sites []member) error {
 	statistic := ""
 	for _, from := range sites {
 		if from.value.Type != gjson.JSON || isMetadata(from.name) {
-			r.skipped = append(r.skipped, "field "+quote(from.name))
+			r.skip(func() string { return "field " + quote(from.name) })
 			continue
 		}
 		for to, value := range peers(from.value) {

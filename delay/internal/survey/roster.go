@@ -52,6 +52,11 @@ func (r *roster) site(label string, uses int) (int, error) {
 	return site, nil
 }
 
+func (r *roster) knows(label string) bool {
+	_, known := r.byKey[Key(label)]
+	return known
+}
+
 func tooManySites(limit int) error {
 	return fmt.Errorf("more sites than the limit of %d; keep only those that may join the cluster", limit)
 }
@@ -123,7 +128,7 @@ func Key(label string) string {
 			return ' '
 		}
 		return unicode.ToLower(c)
-	}, norm.NFKD.String(display(label)))
+	}, norm.NFKD.String(display(label[:min(len(label), longestName)])))
 	if strings.HasPrefix(key, " ") { // -1 is not 1
 		key = "-" + key
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 type Options struct {
 	// Column names the figure to take where there are several.
 	Column string
+	// Links says that the figures are one-way delays.
+	Links bool
 	// Size is the input's length in bytes, if it is known.
 	Size      int64
 	MaxBytes  int64
@@ -34,7 +37,7 @@ type Survey struct {
 	Format string
 	// Column is where the figures came from, in a format that has a choice.
 	Column string
-	// Links is set by a format that can describe nothing else.
+	// Links is as in Options, or set by a format that can describe nothing else.
 	Links bool
 	// Notes tell what was assumed, merged or left out.
 	Notes []string
@@ -48,7 +51,8 @@ type reader struct {
 	tally   tally
 	marks   decimalMarks
 	unit    time.Duration // of a figure whose cell and column name none
-	skipped []string
+	skipped []string      // the first few of skips
+	skips   int
 }
 
 // Read works out the input's format from its content, and reads it.
@@ -57,7 +61,7 @@ func Read(input io.Reader, options Options) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Options: options, sites: newRoster(options.MaxSites), unit: time.Millisecond}
+	r := &reader{Options: options, survey: Survey{Links: options.Links}, sites: newRoster(options.MaxSites), unit: time.Millisecond}
 	switch start := strings.TrimSpace(text); {
 	case start == "":
 		err = errors.New("it is empty; give a matrix, an edge list, JSON or GraphML")
@@ -131,7 +135,15 @@ func (r *reader) finish() (*Survey, error) {
 		r.notef("pairs given more than once take the median: %d", repeated)
 	}
 	r.noteList("spellings taken as one site", merged)
-	r.noteList("left out", r.skipped)
+	if r.skips > 0 {
+		r.notef("left out: %s", listFirst(r.skipped, r.skips))
+	}
+	if r.unit != time.Millisecond {
+		r.notef("the file counts in units of %v", r.unit)
+	}
+	if header := Key(r.survey.Column); !r.survey.Links && (strings.Contains(header, "one way") || slices.Contains(words(header), "owd")) {
+		r.notef("%s was taken as round trips; for one-way delays give --links", quote(r.survey.Column))
+	}
 	return &r.survey, nil
 }
 
@@ -139,6 +151,13 @@ func (r *reader) finish() (*Survey, error) {
 func (r *reader) record(from, to int, figure time.Duration) {
 	if figure > 0 && from != to {
 		r.tally.add(from, to, figure)
+	}
+}
+
+// skip counts something that was left out, and describes it if it is among the first.
+func (r *reader) skip(describe func() string) {
+	if r.skips++; r.skips <= mostListed {
+		r.skipped = append(r.skipped, describe())
 	}
 }
 
@@ -155,11 +174,16 @@ func (r *reader) noteList(what string, items []string) {
 // quote makes a file's text safe and short enough for a message.
 func quote(text string) string { return fmt.Sprintf("%.60q", text) }
 
-// abridge keeps a list to one readable line.
+// mostListed keeps a list to one readable line.
+const mostListed = 8
+
 func abridge(items []string) string {
-	const most = 8
-	if len(items) <= most {
-		return strings.Join(items, ", ")
+	return listFirst(items[:min(len(items), mostListed)], len(items))
+}
+
+func listFirst(first []string, total int) string {
+	if total > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	return strings.Join(first, ", ")
 }

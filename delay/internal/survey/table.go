@@ -93,16 +93,22 @@ func (r *reader) readTable(t *table) error {
 	}
 	figured := 0
 	for i, header := range t.head[:min(len(t.head), mostTitleRows)] {
-		if figured++; !slices.ContainsFunc(header.cells, isNumber) {
+		if figured++; !hasNumber(header) {
 			figured = 0
 		} else if figured > 5 { // well into the figures, and past any title
 			break
 		}
-		if m := labelledMatrix(t, header, t.head[i+1:]); m != nil {
+		below := t.head[i+1:]
+		first := slices.IndexFunc(below[:min(len(below), fewRows)], hasNumber)
+		if first < 0 {
+			continue
+		}
+		if m := labelledMatrix(t, header, below); m != nil {
 			return r.readMatrix(t, m)
 		}
-		if from, to := namedEnds(header.cells); len(from) > 0 && len(to) > 0 && header.width() >= 3 && !slices.ContainsFunc(header.cells, isNumber) {
-			return r.readEdges(t, header, t.head[i+1:])
+		from, to := namedEnds(header.cells)
+		if len(from) > 0 && len(to) > 0 && header.width() >= 3 && !hasNumber(header) && (!t.collapsed || below[first].width() == header.width()) {
+			return r.readEdges(t, header, below)
 		}
 	}
 	header, body := t.splitHead()
@@ -110,7 +116,7 @@ func (r *reader) readTable(t *table) error {
 		return errors.New("it has no rows of figures; give a matrix, or rows of two sites and their delay")
 	}
 	for _, title := range t.head {
-		if title.at < body[0].at && slices.ContainsFunc(title.cells, isNumber) {
+		if title.at < body[0].at && hasNumber(title) {
 			r.skipRow(t, title)
 		}
 	}
@@ -127,7 +133,7 @@ func (r *reader) readTable(t *table) error {
 // splitHead finds where the figures start, and the header above them if there is one.
 func (t *table) splitHead() (header row, body []row) {
 	start := 0
-	for start < len(t.head) && (!slices.ContainsFunc(t.head[start].cells, isNumber) || isTitle(t.head[start], t.head[start+1:])) {
+	for start < len(t.head) && (!hasNumber(t.head[start]) || isTitle(t.head[start], t.head[start+1:])) {
 		start++
 	}
 	if body = t.head[start:]; len(body) == 0 {
@@ -172,6 +178,8 @@ func isUnitsRow(next row) bool {
 		return !isBlank(cell) && strings.Trim(cell, "-=") != "" && unitOfTitle(cell) == 0
 	})
 }
+
+func hasNumber(next row) bool { return slices.ContainsFunc(next.cells, isNumber) }
 
 func countProse(cells []string) (count int) {
 	for _, cell := range cells {
@@ -223,5 +231,5 @@ func cutUnitsRow(body []row) (units row, rest []row) {
 func isSiteLike(cell string) bool { return len(cell) <= 2 && cell != "" && cell != "-" && cell != "ms" }
 
 func (r *reader) skipRow(t *table, next row) {
-	r.skipped = append(r.skipped, fmt.Sprintf("%s %d", t.noun, next.at))
+	r.skip(func() string { return fmt.Sprintf("%s %d (%.24q)", t.noun, next.at, cmp.Or(next.cells...)) })
 }

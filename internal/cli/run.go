@@ -120,6 +120,9 @@ func runStatus(ctx context.Context, err error) error {
 	if _, chosen := errors.AsType[*exitError](err); chosen {
 		return err
 	}
+	if errors.Is(err, caucus.ErrConfig) {
+		return &exitError{exitUsage, err}
+	}
 	if err == nil || ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}

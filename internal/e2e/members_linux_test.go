@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/caucus/caucus"
 )
@@ -82,11 +83,16 @@ func TestWaitIsNotSatisfiedByAMemberThatHasJustDied(t *testing.T) {
 	c.awaitStatusText("Every link to " + follower + " is dead")
 }
 
-func TestStatusShowsARelayedLink(t *testing.T) {
-	c := newCluster(t, "a", "b", "c")
-	network, _ := c.startAllSwitched(idle)
-	network.cut("a", "c")
-	c.awaitStatusText("between a and c is dead: relayed through b")
+func TestTwoSitesStayJoinedThroughAThird(t *testing.T) {
+	c := newCluster(t, "a", "b", "c", "d", "e")
+	network, first := c.startAllSwitched(idle, "--lease", "2s")
+	network.cut("a", "c", "d")
+	network.cut("b", "c", "d")
+	c.awaitStatusText("between a and c is dead: relayed through e")
+	time.Sleep(2 * lease)
+	if now := c.settled(); now != first {
+		t.Errorf("%+v followed %+v", now, first)
+	}
 }
 
 func TestDeadHostIsReplaced(t *testing.T) {

@@ -33,7 +33,7 @@ func eachPacket(conn *net.UDPConn, handle func(packet []byte, from netip.AddrPor
 type switchboard struct{ cuts sync.Map }
 
 // startAllSwitched is startAll behind a switchboard. Only nodes can cross it, so calls go round.
-func (c *cluster) startAllSwitched(script string) (*switchboard, term) {
+func (c *cluster) startAllSwitched(script string, flags ...string) (*switchboard, term) {
 	s := new(switchboard)
 	fronts, names := map[string]*net.UDPConn{}, map[string]string{}
 	for name, address := range c.peers {
@@ -46,7 +46,7 @@ func (c *cluster) startAllSwitched(script string) (*switchboard, term) {
 				_, _ = fronts[from].WriteToUDPAddrPort(packet, netip.MustParseAddrPort(c.address(to, 1))) // as lossy as UDP
 			}
 		})
-		c.start(to, script, "--listen", c.address(to, 1))
+		c.start(to, script, append([]string{"--listen", c.address(to, 1)}, flags...)...)
 	}
 	for name := range c.peers {
 		c.peers[name] = c.address(name, 1)

@@ -155,7 +155,7 @@ func TestSecretRotatesWithNoOutage(t *testing.T) {
 	now := c.startAll(idle, "--lease", "2s")
 	for _, secrets := range [][]string{{old, fresh}, {fresh, old}, {fresh}} {
 		c.write("secret", secrets...)
-		for _, name := range c.names() {
+		for _, name := range append(c.others(now.node), now.node) {
 			c.nodes[name].stop()
 			if name == now.node {
 				now = c.termAfter(now)

@@ -18,7 +18,7 @@ import (
 func TestCommandGetsItsTermAndNoCredentials(t *testing.T) {
 	c := newCluster(t, "a")
 	c.env = append(c.env, "CAUCUS_NAME=a", "CAUCUS_PEERS=a="+c.peers["a"], "CAUCUS_SECRET_FILE=secret", "CAUCUS_DATA_DIR=a",
-		"CAUCUS_LEASE=", "CAUCUS_PRIORITY=overridden", "CAUCUS_PASSWORD=hunter2", "CAUCUS_TOKEN=1", "CAUCUS_USERS_OWN=kept")
+		"CAUCUS_LEASE=", "CAUCUS_PRIORITY=overridden", "CAUCUS_STORE_PASSWORD=hunter2", "CAUCUS_TOKEN=1", "CAUCUS_USERS_OWN=kept")
 	status, stdout, stderr := c.caucus("run", "--priority", "1", "env")
 	got := slices.DeleteFunc(strings.Fields(stdout), func(entry string) bool { return !strings.HasPrefix(entry, "CAUCUS_") })
 	if status != 0 || len(got) != 3 || got[0] != "CAUCUS_USERS_OWN=kept" || got[1] != "CAUCUS_NODE=a" || len(got[2]) < len("CAUCUS_TOKEN=1000000000000") {

@@ -36,6 +36,7 @@ func TestMarkdownSummarisesTheSamples(t *testing.T) {
 	}
 	got := regexp.MustCompile(" +").ReplaceAllString(out.String(), " ")
 	for _, want := range []string{
+		"(p90) of 10\n",
 		"| kill, wan | 550 (900) | 2000 (2000), 1 never |",
 		"| kill, wan | 0 of 10 | 5 of 10 |",
 		"every time, ms | 250 | 500 |",

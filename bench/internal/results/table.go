@@ -66,18 +66,18 @@ func (r Run) sections() []section {
 	failovers, windows := all.in(Failover), all.in(Partition, Noise)
 	outages, placements, idle := all.in(Outage), all.in(Placement), all.in(Idle)
 	return []section{
-		{fmt.Sprintf("Time to a new leader: median ms (p90) of %d", r.Settings.Trials), byScenario(failovers, failoverTime)},
+		{fmt.Sprintf("Time to a new leader: median ms (p90) of %s", failovers.trials()), byScenario(failovers, failoverTime)},
 		{"Trials in which two nodes believed that they led", append(byScenario(failovers, share(Overlapped)),
 			row{"all other faults", all.in(Partition, Noise, Outage), share(Overlapped)})},
 		{"Trials in which the leader rode out being cut off", append(byScenario(outages, share(Survived)),
 			row{"longest ridden out every time, ms", outages, longestOutage})},
-		{fmt.Sprintf("Time with one leader: mean %% of %d × %v (changes of leader in all)", r.Settings.SlowTrials, r.Settings.Window),
+		{fmt.Sprintf("Time with one leader: mean %% of %s × %v (changes of leader in all)", windows.trials(), r.Settings.Window),
 			byScenario(windows, availability)},
-		{fmt.Sprintf("Placement, over %d starts", r.Settings.Trials), []row{
+		{fmt.Sprintf("Placement, over %s starts", placements.trials()), []row{
 			{"mean round trip to the leader, ms", placements, figure("%.1f", LeaderRTT, values.mean)},
 			{"the same to the best node", placements, figure("%.1f", BestRTT, values.mean)},
 		}},
-		{fmt.Sprintf("Idle leader: median of %d", r.Settings.SlowTrials), []row{
+		{fmt.Sprintf("Idle leader: median of %s", idle.trials()), []row{
 			{"% of a core", idle, figure("%.1f", CPU, values.median)},
 			{"resident MiB", idle, figure("%.0f", Memory, values.median)},
 			{"kB sent a second", idle, figure("%.1f", Traffic, values.median)},
@@ -93,6 +93,20 @@ func (r Run) sections() []section {
 }
 
 func scenarioLabel(s Sample) string { return s.Scenario + ", " + s.Network }
+
+// trials says how many measurements stand behind each figure, which is fewer than were asked for
+// if some failed or the run was cut short.
+func (all samples) trials() string {
+	least, most := len(all), 0
+	measured := all.where(func(s Sample) bool { return s.Error == "" })
+	for _, cell := range measured.split(func(s Sample) string { return s.System + " " + scenarioLabel(s) }) {
+		least, most = min(least, len(cell)), max(most, len(cell))
+	}
+	if least < most {
+		return fmt.Sprintf("%d to %d", least, most)
+	}
+	return fmt.Sprint(most)
+}
 
 func byScenario(all samples, cell func(samples) string) (rows []row) {
 	for _, part := range all.split(scenarioLabel) {

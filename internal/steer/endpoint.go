@@ -19,7 +19,7 @@ import (
 const callTimeout = 5 * time.Second
 
 // ErrDenied means that etcd refused the credentials, or what was asked with them.
-var ErrDenied = errors.New("give the --user, or the client certificate, of a user with the root role")
+var ErrDenied = errors.New("check --user or --cert; moving the leader takes the root role")
 
 // endpoint is a connection to one server, which one goroutine uses at a time.
 //

@@ -66,28 +66,37 @@ type evidence struct {
 	// Each is nil while a pair that is being sampled has no figure.
 	latest, earlier *delay.Matrix
 
-	fresh         bool // every latest figure is
-	steady, young bool // every history is, where one still stands in for a fresh figure
-	samples       uint64
+	fresh   bool // every latest figure is
+	steady  bool // every history is, where one still stands in for a fresh figure
+	current bool // see [Decision]
+	samples uint64
 }
 
 func (l ledger) evidence(members []Member) evidence {
 	ev := evidence{
 		latest:  l.matrix(members, func(e entry) time.Duration { return e.latest }),
 		earlier: l.matrix(members, func(e entry) time.Duration { return e.earlier }),
-		fresh:   true, steady: true, young: true,
+		fresh:   true, steady: true, current: true,
 	}
 	for _, from := range members {
 		for _, to := range members {
-			if e, ok := l[direction{from.ID, to.ID}]; ok && !e.fresh {
-				ev.fresh = false
-				ev.steady = ev.steady && e.Steady
-				ev.young = ev.young && e.Count <= youngSamples
+			if e, ok := l[direction{from.ID, to.ID}]; ok {
+				ev.fresh = ev.fresh && e.fresh
+				ev.steady = ev.steady && (e.fresh || e.Steady)
+				ev.current = ev.current && e.current()
 				ev.samples = max(ev.samples, e.Count)
 			}
 		}
 	}
 	return ev
+}
+
+// current is false for a member's first round, which is a single probe made while it was starting.
+func (e entry) current() bool {
+	if e.Count > youngSamples {
+		return e.fresh
+	}
+	return e.Count > e.Blanks+samplesPerRound
 }
 
 func (l ledger) matrix(members []Member, figure func(entry) time.Duration) *delay.Matrix {

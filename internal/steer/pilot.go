@@ -49,8 +49,8 @@ type Decision struct {
 	Barred  map[string]string // why each of the rest may not
 
 	Basis   Basis
-	Samples uint64 // under History, the most that any link has
-	// Current says that the figures are fresh, or from a history too short to be out of date.
+	Samples uint64 // the most that any link has
+	// Current says that the figures are fresh or from a short history, and more than a first probe.
 	Current bool
 }
 
@@ -83,7 +83,7 @@ func (p *Pilot) Check(now clock.Time, s Snapshot) (Decision, error) {
 		return d, err
 	}
 	d.Action, d.Leader = Stay, find(d.Order, leader)
-	d.Basis, d.Samples, d.Current = History, ev.samples, ev.young
+	d.Basis, d.Samples, d.Current = History, ev.samples, ev.current
 	if ev.fresh {
 		d.Basis = Fresh
 	}

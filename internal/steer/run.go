@@ -113,10 +113,13 @@ func (r *run) check(ctx context.Context, s Snapshot) (Decision, error) {
 
 // conclude passes on what is new in a decision, and reports whether the run is over.
 func (r *run) conclude(d Decision, overdue bool) (done bool, err error) {
+	// A long history hides a recent change, so it may advise but cannot settle a run that is to act.
+	if d.Action == Stay && !d.Current && r.Apply && !r.Watch {
+		d.Action = Measure
+	}
 	said := r.said
 	r.said = gist{d.Action, d.Leader.Name, d.Target.Name}
-	// A long history hides a recent change, so it may advise but cannot settle a run that is to act.
-	unsettled := d.Action == Measure || d.Action == Confirm || r.Apply && d.Action == Stay && !d.Current
+	unsettled := d.Action == Measure || d.Action == Confirm
 	switch {
 	case r.Watch && said == r.said:
 		return false, nil

@@ -138,6 +138,7 @@ func TestSingleRun(t *testing.T) {
 		"a move waits for fresh proof": {func(*world, *Options) {}, "moved b fresh", 16 * time.Second},
 		"a long history cannot settle": {func(w *world, _ *Options) { w.leader = 1 }, "stay fresh", 16 * time.Second},
 		"a short history can":          {func(w *world, _ *Options) { w.leader, w.age = 1, time.Minute }, "stay history", 0},
+		"a first probe cannot":         {func(w *world, _ *Options) { w.leader, w.age = 1, 0 }, "stay fresh", 46 * time.Second},
 		"a new cluster needs two rounds": {
 			func(w *world, _ *Options) { w.age = 0 }, "moved b fresh", 46 * time.Second,
 		},

@@ -64,6 +64,7 @@ func newRootCommand() *cobra.Command {
 		newMemberCommand(),
 		newPlanCommand(),
 		newStudyCommand(),
+		newSteerCommand(),
 		newRingCommand(),
 	)
 	return root

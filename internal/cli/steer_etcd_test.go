@@ -28,6 +28,9 @@ type steered struct {
 	Members                 []struct{ Name, Barred string }
 }
 
+// gained allows for etcd 3.4, whose figures are still rising from zero in a member's first minute.
+func (s steered) gained() bool { return s.Before >= 10 && s.After > 0 && s.After < s.Before }
+
 // The cases mostly wait for etcd's samples, so they all run at once, which t.Parallel would not allow.
 func TestSteerEtcd(t *testing.T) {
 	t.Parallel()
@@ -65,7 +68,7 @@ func steerFarLeader(t *testing.T, options testserver.EtcdOptions) {
 		first = steerJSON(t, oneEndpoint, "--apply")
 	}
 	leader := etcd.Members[etcd.Leader()].Name
-	if first.Action != steer.Moved || first.From != "m2" || first.Leader != leader || leader == "m2" || first.Before < 20 || first.After >= first.Before {
+	if first.Action != steer.Moved || first.From != "m2" || first.Leader != leader || leader == "m2" || !first.gained() {
 		t.Fatalf("%s leads after %+v", leader, first)
 	}
 	if second := steerJSON(t, oneEndpoint, "--apply"); second.Action != steer.Stay || etcd.Members[etcd.Leader()].Name != leader {
@@ -102,7 +105,7 @@ func steerTwoSites(t *testing.T, options testserver.EtcdOptions) {
 
 	etcd.MoveLeader(4)
 	noticed, back := await(steer.Confirm), await(steer.Moved)
-	if etcd.Leader() != 0 || back.From != "m4" || back.To != "m0" || back.Before < 20 || back.After <= 0 || back.After >= back.Before {
+	if etcd.Leader() != 0 || back.From != "m4" || back.To != "m0" || !back.gained() {
 		t.Errorf("m%d leads after %+v", etcd.Leader(), back)
 	}
 	// The upper bound depends on the machine, so it is tested on fake time.

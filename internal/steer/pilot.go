@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// Every change of leader renews all of etcd's leases, so a stream of moves would keep dead clients'
-	// keys alive. Failed attempts count too, as etcd refuses writes while it tries.
+	// MaxMoves in a MoveWindow are allowed. Every change of leader renews all of etcd's leases, so a stream
+	// of moves would keep dead clients' keys alive. Failures count, as etcd refuses writes while it tries.
 	MaxMoves   = 4
 	MoveWindow = 30 * time.Minute
 
@@ -19,6 +19,7 @@ const (
 	firstCheckSlack = 5000
 
 	// etcd smooths its figures, so one slow probe echoes in the next round at about 0.37 of its size.
+	// So does the error of a member that has just restarted, whose figures in etcd 3.4 rise from zero.
 	// A gain that keeps less than this share may be such an echo.
 	minKeptShare = 0.6
 )

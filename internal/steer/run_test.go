@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -197,7 +198,7 @@ func TestUnfitMemberNeverLeads(t *testing.T) {
 		t.Run(why, func(t *testing.T) {
 			w := farLeader()
 			w.edit = func(_ time.Duration, s *Snapshot) error { spoil(s, &s.Members[0]); return nil }
-			_, err := w.steer(t, Options{Apply: true, Policy: Policy{Clients: map[string]int{}, Rule: vote.Quorum}})
+			_, err := w.steer(t, Options{Apply: true})
 			if err != nil || w.leader == 1 || w.reports[0].Barred["a"] != why {
 				t.Errorf("leader %v, error %v, reports %+v", w.leader, err, w.reports)
 			}
@@ -207,6 +208,20 @@ func TestUnfitMemberNeverLeads(t *testing.T) {
 				t.Error("its priority made it leader")
 			}
 		})
+	}
+}
+
+func TestRestartedMemberDoesNotSeemNear(t *testing.T) {
+	// All are 100 ms apart, but a's own figures rise from zero, as in etcd 3.4.
+	w := &world{size: 5, leader: 3, rtt: func(at time.Duration, from, _ int) time.Duration {
+		if from != 0 {
+			return 100 * ms
+		}
+		return time.Duration(float64(100*ms) * (1 - math.Pow(0.875, 1+7.5*float64(at/round))))
+	}}
+	_, err := w.steer(t, Options{Apply: true, Watch: true})
+	if err != nil || len(w.moves) > 0 {
+		t.Errorf("error %v, moves at %v", err, w.moves)
 	}
 }
 

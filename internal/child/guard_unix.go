@@ -14,21 +14,30 @@ import (
 	"time"
 )
 
-// IsGuard reports whether this process was started as a guard. If so, it must call Guard and exit.
-func IsGuard() bool { return len(os.Args) == 2 && os.Args[1] == guardArgument }
+// A process that was started as a guard never reaches main. Entering here spares it the
+// initialization of the heaviest packages, and lets any binary that runs commands be its own guard.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != guardArgument {
+		return
+	}
+	if err := beGuard(); err != nil {
+		fmt.Fprintln(os.Stderr, "caucus: guard:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
 
-// Guard starts and kills trees as ordered, until the process that started it has gone. It returns
-// an error only if it could not begin.
-func Guard() error {
+// beGuard starts and kills trees as ordered, until the process that started it has gone.
+func beGuard() error {
 	runtime.LockOSThread() // a command dies with the thread that forked it
 	outlastSignals()
 	if err := errors.Join(adoptOrphans(), hideDescriptors()); err != nil {
-		return fmt.Errorf("guard: %w", err)
+		return err
 	}
 	nameGuard()
 	shared, _, err := mapFuse(os.NewFile(fuseFD, "fuse"))
 	if err != nil {
-		return fmt.Errorf("guard: %w", err)
+		return err
 	}
 	g := guard{
 		fuse:    shared,

@@ -15,16 +15,6 @@ import (
 	"time"
 )
 
-func TestMain(m *testing.M) {
-	if IsGuard() {
-		if err := Guard(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-		}
-		return
-	}
-	m.Run()
-}
-
 // hardTree has a child, a grandchild and an orphan in its own session, all deaf to SIGTERM.
 const hardTree = `trap '' TERM
 sh -c 'sleep 600 & echo $! >> pids; wait' & echo $! >> pids

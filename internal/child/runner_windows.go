@@ -11,13 +11,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// IsGuard is false: on Windows the kernel kills a job when the process that holds it dies.
-func IsGuard() bool { return false }
-
-// Guard is never called on Windows.
-func Guard() error { return errors.ErrUnsupported }
-
-// Supervisor prepares commands.
+// Supervisor prepares commands. Windows needs no guard to kill a job whose holder has died.
 type Supervisor struct{}
 
 // NewSupervisor makes the calling process a supervisor.

@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/caucus/caucus/internal/child"
 )
 
 // Main runs the command that the process's arguments name and returns its exit status.
@@ -24,9 +22,6 @@ func Main() int {
 }
 
 func execute() (*cobra.Command, error) {
-	if child.IsGuard() {
-		return nil, &exitError{exitFailure, child.Guard()}
-	}
 	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // nohup
 		stops = append(stops, syscall.SIGHUP)

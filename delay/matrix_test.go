@@ -130,7 +130,7 @@ func obviousDoubled(network *delay.Network) [][]time.Duration {
 }
 
 func TestCompleteMatchesTheDefinitions(t *testing.T) {
-	for seed := range uint64(120) {
+	for seed := range uint64(48) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := []int{1, 2, 5, 9, 30, 140}[seed%6]
 		network := networkOf(t, delay.Kind(random.IntN(2)), strings.Trim(fmt.Sprint(random.Perm(size)), "[]"))

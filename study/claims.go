@@ -55,8 +55,10 @@ func (c Claim) Verdict() string {
 		return "Undecided"
 	case c.For == 0:
 		return "Not borne out"
-	case c.Against == 0 && c.For >= c.Undecided:
+	case c.Against+c.Undecided == 0:
 		return "Borne out"
+	case c.For > c.Against+c.Undecided:
+		return "Mostly borne out"
 	}
 	return "Partly borne out"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"runtime"
 	"sync"
@@ -107,7 +108,7 @@ func (r *run) pilot(ctx context.Context, settings []*setting) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if drawn >= draws {
+			if drawn >= draws || s.plainlyHopeless() {
 				return s.hopeless()
 			}
 			_, after := w.draw()
@@ -115,6 +116,13 @@ func (r *run) pilot(ctx context.Context, settings []*setting) error {
 		}
 	}
 	return nil
+}
+
+// plainlyHopeless spares large networks the pilot's draws. Where ten nodes are expected to have no link
+// at all, about one network in 20,000 has none such.
+func (s *setting) plainlyHopeless() bool {
+	unlinked := 1 - s.connect/100*(1-s.fail/100)
+	return !s.given && float64(s.size)*math.Pow(unlinked, float64(s.size-1)) > 10
 }
 
 func (s *setting) hopeless() error {

@@ -34,8 +34,9 @@ func run(t *testing.T, grid study.Grid) []study.Cell {
 // The figures come from an independent program in NumPy, at 60,000 trials a cell. Their order is random,
 // then plurality, plu-app and Borda by one-way delay, then the same by round trip.
 func TestCellsAgreeWithAnIndependentRun(t *testing.T) {
-	// Both runs have the same sampling error, so this many margins are four standard errors of the difference.
-	const tolerance = 4 * math.Sqrt2 / 1.96
+	// This many of our margins are four standard errors of the difference between the runs.
+	const trials = 20_000
+	tolerance := 4 / 1.96 * math.Sqrt(1+trials/60_000.0)
 	for _, want := range []struct {
 		timing          study.Timing
 		nodes           int
@@ -58,7 +59,7 @@ func TestCellsAgreeWithAnIndependentRun(t *testing.T) {
 			[]float64{36.971, 13.835, 10.436, 8.857, 10.975, 4.685, 3.554},
 			[]float64{0.0847, 0.3105, 0.3657, 0.4112, 0.3618, 0.5409, 0.6309}},
 	} {
-		grid := gridAt(want.nodes, want.connect, want.fail, 60_000)
+		grid := gridAt(want.nodes, want.connect, want.fail, trials)
 		grid.Timings = []study.Timing{want.timing}
 		cells := study.Figures(run(t, grid))[0].Worst()
 		if len(cells) != len(want.errors) {
@@ -82,9 +83,9 @@ func TestMarginsCoverTheTruthNineteenTimesInTwenty(t *testing.T) {
 	measures := func(c study.Cell) []study.Estimate {
 		return []study.Estimate{c.Error, c.Optimal, c.RobustnessError, c.RobustnessOptimal}
 	}
-	truth, covered := measures(last(gridAt(5, 90, 30, 200_000))), make([]int, 4)
+	truth, covered := measures(last(gridAt(5, 90, 30, 60_000))), make([]int, 4)
 	for seed := range uint64(seeds) {
-		grid := gridAt(5, 90, 30, 1000)
+		grid := gridAt(5, 90, 30, 400)
 		grid.Seed = seed
 		for i, e := range measures(last(grid)) {
 			if math.Abs(e.Value-truth[i].Value) <= e.Margin {

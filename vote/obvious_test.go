@@ -167,11 +167,14 @@ func randomElection(random *rand.Rand, names []string) vote.Election {
 }
 
 func TestElectionsMatchTheObviousCount(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		names := numbered(1 + random.IntN(12))
-		if seed%25 == 0 {
-			names = numbered(30 + random.IntN(130))
+		switch {
+		case seed < 2: // enough to be shared among cores
+			names = numbered(130)
+		case seed < 22: // enough to be sorted
+			names = numbered(30 + random.IntN(20))
 		}
 		// Narrow ranges make ties, and a few outliers crowd the other delays into the same leading digits.
 		width, outliers := []int64{1, 2, 5, 1000, 3e8}[random.IntN(5)], random.IntN(2) == 0

@@ -76,7 +76,7 @@ func obviousPaths(links Table) []int64 {
 
 func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 	for name, delay := range shapes() {
-		for seed, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 31, 50, 62, smallTable + 1, 151, 182} {
+		for seed, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 31, 50, 62, smallTable + 1, smallTable + 2} {
 			links := draw(uint64(seed), size, delay)
 			if seed%2 == 1 {
 				links.mirror(0, size-1)

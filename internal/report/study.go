@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ import (
 type Study struct {
 	Cells []study.Cell
 	Seed  uint64
-	// Network names the user's network. It is empty for random ones.
+	// Network is the file of the user's network. It is empty for random ones.
 	Network string
 }
 
@@ -42,7 +43,7 @@ func (s Study) parts() (parts []studyPart) {
 func (s Study) summary() string {
 	networks := "random networks"
 	if s.Network != "" {
-		networks = fmt.Sprintf("the %d sites of %q", s.Cells[0].Nodes, s.Network)
+		networks = fmt.Sprintf("the %d sites of %q", s.Cells[0].Nodes, filepath.Base(s.Network))
 	}
 	return fmt.Sprintf("Link failures on %s: %s a cell, from seed %d.", networks, english.Plural(s.Cells[0].Trials, "trial", ""), s.Seed)
 }

@@ -18,6 +18,20 @@ func robustnessChart(figure study.Figure) (template.HTML, error) {
 	return studyChart(figure, drawnStrategies(figure), func(c study.Cell) study.Estimate { return c.RobustnessError })
 }
 
+// undefinedRobustness tells which lines robustnessChart lacks.
+func undefinedRobustness(figure study.Figure) string {
+	var labels []string
+	for _, cell := range figure.Worst() {
+		if math.IsNaN(cell.RobustnessError.Value) && slices.Contains(drawnStrategies(figure), cell.Strategy) {
+			labels = append(labels, studyLabel(cell.Strategy))
+		}
+	}
+	if len(labels) == 0 {
+		return ""
+	}
+	return " It is undefined for a rule with no error at first: " + strings.Join(labels, ", ") + "."
+}
+
 // errorChart leaves out the random leader, whose error would flatten the others' lines.
 func errorChart(figure study.Figure) (template.HTML, error) {
 	return studyChart(figure, without(vote.Random, drawnStrategies(figure)), func(c study.Cell) study.Estimate { return c.Error })

@@ -24,9 +24,10 @@ func (s Study) HTML(w io.Writer) error {
 			"drawn": drawnStrategies,
 			"slug":  func(words string) string { return strings.ToLower(strings.ReplaceAll(words, " ", "-")) },
 
-			"robustnessChart": robustnessChart,
-			"errorChart":      errorChart,
-			"randomError":     randomError,
+			"robustnessChart":     robustnessChart,
+			"undefinedRobustness": undefinedRobustness,
+			"errorChart":          errorChart,
+			"randomError":         randomError,
 		},
 	}.Render(w)
 }

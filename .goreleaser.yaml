@@ -9,7 +9,7 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     # The go command records the version from the tag, so none is passed in.
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

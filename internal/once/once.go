@@ -17,7 +17,8 @@ const (
 	pollInterval = 50 * time.Millisecond
 	logInterval  = 5 * time.Second
 	// After a conflict a process stays for this long, so that the others find out too.
-	conflictStay = 1500 * time.Millisecond
+	// One with another secret does so only by dialling, which it may not do for two seconds.
+	conflictStay = 3 * time.Second
 )
 
 // Outcome is what one process knows after an election.

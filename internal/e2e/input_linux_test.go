@@ -32,8 +32,9 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 	c.must(os.CopyFS(c.path("damaged"), os.DirFS(c.path("a"))))
 	c.must(os.Truncate(filepath.Join(c.path("damaged"), "caucus.db"), 5000))
 	c.listenUDP(c.peers["c"])
-	c.launch("holder", c.command(t.Context(), "run", "--solo", "--data-dir", "locked", "--", "sh", "-c", "echo holding; "+idle))
-	c.awaitText("holder.log", "holding")
+	holder := c.launch("holder", c.command(t.Context(), "run", "--solo", "--data-dir", "locked"))
+	c.awaitText("holder.log", "new leader")
+	holder.pause() // it keeps its lock, and writes nothing more
 
 	for _, input := range []struct {
 		flags  string
@@ -66,10 +67,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 	} {
 		before := c.snapshot()
 		c.refused(input.status, input.want, c.runArgs("a", append([]string{"--data-dir", "new"}, strings.Fields(input.flags)...)...)...)
-		after := c.snapshot()
-		delete(before, "holder.log")
-		delete(after, "holder.log")
-		if !maps.Equal(before, after) {
+		if after := c.snapshot(); !maps.Equal(before, after) {
 			t.Errorf("%s changed the disk, which holds %v", input.flags, slices.Sorted(maps.Keys(after)))
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -57,6 +59,19 @@ func (p *process) stop() {
 	p.c.Helper()
 	p.signal(syscall.SIGTERM)
 	p.expectExit(0)
+}
+
+// pause returns once every thread has stopped.
+func (p *process) pause() {
+	p.c.Helper()
+	p.signal(syscall.SIGSTOP)
+	p.c.eventually("the process to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.cmd.Process.Pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			stat, _ := os.ReadFile(path)
+			return !strings.Contains(string(stat), ") T ")
+		})
+	})
 }
 
 func (p *process) kill() {

@@ -17,7 +17,7 @@ type Cause string
 
 // The causes.
 const (
-	CauseElected  Cause = "elected"  // there was no earlier leader
+	CauseElected  Cause = "elected"  // the winner had known no leader since it started
 	CauseFailover Cause = "failover" // the earlier leader's lease ran out
 	CauseResigned Cause = "resigned" // its work returned, or it shut down
 	CauseHealth   Cause = "health"   // it failed its health check

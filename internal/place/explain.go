@@ -50,4 +50,9 @@ func explainRunnerUp(leader, best Candidate) string {
 	return fmt.Sprintf("%s leads because it won the last election, and a move to %s would gain too little.", leader.Name, best.Name)
 }
 
-func spell(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func spell(d time.Duration) string {
+	if d < 10*time.Millisecond {
+		return fmt.Sprintf("%.2f ms", d.Seconds()*1000)
+	}
+	return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+}

@@ -8,7 +8,7 @@ type Cause uint8
 // The causes.
 const (
 	NoCause  Cause = iota
-	Elected        // there was no earlier leader
+	Elected        // the winner had known no leader since it started
 	Failover       // the lease ran out
 	Resigned       // the leader's work returned, or its node stopped standing
 	Health         // the leader failed its health check

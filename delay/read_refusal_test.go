@@ -31,6 +31,8 @@ func refusals() map[string]string {
 		",a,b,Zurich\na,0,1,2\nb,1,0,3\nZuerich,2,3,0\n": `row "Zuerich" and the column "Zurich"`,
 		"x,a,b\na,0,1\nb,1,0\ny,c,d\na,5,6\n":            "line 5: line 4 above it looks like the header",
 		"from,to,rtt\nNaN,b,4\n":                         "line 2: a figure has no site's name",
+		"us east eu west 70\nus east us west 60\n":       "line 1: it has more than two words",
+		"a,b,12.5 ± 0.3\nb,c,3 ± 1\n":                    "line 1: it is no matrix",
 		"a,b,4\nb,,5\n":                                  "line 2: a figure has no site's name",
 		"a,b,4\nb,c,1e99\n":                              `line 2: "1e99" is over the limit`,
 		"from,to,rtt\na,b,12,5\n":                        "line 2: it has 4 cells where 3",

@@ -52,37 +52,38 @@ const (
 
 func matrices() map[string]string {
 	return map[string]string{
-		"plain":                 ",a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
-		"rows in another order": "Source,a,b,c\nc,30,7,\na,,12.5,30\nb,12.5,,7\n",
-		"labels last":           "c,b,a,\n30,12.5,0,a\n7,0,12.5,b\n0,7,30,c\n",
-		"labels second":         "id,site,a,b,c\n1,a,0,12.5,30\n2,b,12.5,0,7\n3,c,30,7,0\n",
-		"different sets":        ",a,b\nb,12.5,\nc,30,7\n",
-		"semicolons":            "sep=;\r\n;a;b;c\r\na;0;12,5;30\r\nb;12,5;0;7\r\nc;30;7;0\r\n;;;\r\n",
-		"quoted commas":         ",a,b,c\na,0,\"12,5\",30\nb,\"12,5\",0,7\nc,30,7,0\n",
-		"old Mac line ends":     ",a,b,c\ra,0,12.5,30\rb,12.5,0,7\rc,30,7,0\r",
-		"byte-order mark":       "\ufeffx,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0",
-		"trailing commas":       ",a,b,c,\na,0,12.5,30,\nb,0,0,7,\nc,-1,N/A,0,\n",
-		"titles and footnotes":  "Pings in US regions,,,\nYear,2024,,\n,,,\n,a,b,c\na,0,12.5,30\n,,,\nb,12.5,0,7\nc,30,7,0\nTaken at noon,,,\n,,by a script,\n",
-		"totals and remarks":    ",a,b,c,Average,Remarks\na,0,12.5,30,21,ok\nb,12.5,0,7,9,\nc,30,7,0,18,new\nTotal,42.5,19.5,37,,\n",
-		"other letter case":     ",A,B,C\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
-		"spaces, no corner":     "    a    b   c\na   0 12.5  30\nb 12.5   0   7\nc  30    7   0\n",
-		"corner of words":       "from / to a b c\na 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
-		"from R":                "\"a\" \"b\" \"c\"\n\"a\" NA 12.5 30\n\"b\" 12.5 NA 7\n\"c\" 30 7 NA\n",
-		"Markdown":              "# Pings\n\nSome 3 sites.\n\n| | **a** | b | c |\n|:--|--:|--|--|\n| **a** | - | 12.5 ms | 30ms |\n| b | 12.5 | - | 7 |\n| c | | | |\n",
-		"several tables":        "## West\n\n| Source | a |\n|--|--|\n| a | |\n| b | 12.5 |\n| c | 30 |\n\n## East\n\n| Source | c | b |\n|--|--|--|\n| a | 30 | 12.5 |\n| b | 7 | |\n",
-		"code fence":            "```csv\n,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n```\n",
-		"lower triangle":        ",a,b,c\na,0\nb,12.5,0\nc,30,7,0\n",
-		"strict lower triangle": "a b c\na\nb 12.5\nc 30 7\n",
-		"upper triangle":        "a b c\na 0 12.5 30\nb 0 7\nc 0\n",
-		"strict upper triangle": "a b c\na 12.5 30\nb 7\n",
-		"blank triangle":        "\ta\tb\tc\na\t\t12.5\t30\nb\t\t\t7\nc\t\t\t\n",
-		"header alone":          "a,b,c\n0,12.5,30\n12.5,0,7\n30,7,0\n",
-		"row labels alone":      "a 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
-		"PHYLIP":                "3\na 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
-		"unit in the title":     "Round trips in microseconds\n,a,b,c\na,0,12500,30000\nb,12500,0,7000\nc,30000,7000,0\n",
-		"unit in the corner":    "RTT (s),a,b,c\na,0,0.0125,0.03\nb,0.0125,0,0.007\nc,0.03,0.007,0\n",
-		"unit in the labels":    ",a (us),b (ms),c (s)\na,0,12.5,0.03\nb,12500,0,0.007\nc,30000,7,0\n",
-		"row of units":          ",a,b,c\n,us,us,us\na,0,12500,30000\nb,12500,0,7000\nc,30000,7000,0\n",
+		"plain":                  ",a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
+		"rows in another order":  "Source,a,b,c\nc,30,7,\na,,12.5,30\nb,12.5,,7\n",
+		"labels last":            "c,b,a,\n30,12.5,0,a\n7,0,12.5,b\n0,7,30,c\n",
+		"labels second":          "id,site,a,b,c\n1,a,0,12.5,30\n2,b,12.5,0,7\n3,c,30,7,0\n",
+		"different sets":         ",a,b\nb,12.5,\nc,30,7\n",
+		"semicolons":             "sep=;\r\n;a;b;c\r\na;0;12,5;30\r\nb;12,5;0;7\r\nc;30;7;0\r\n;;;\r\n",
+		"quoted commas":          ",a,b,c\na,0,\"12,5\",30\nb,\"12,5\",0,7\nc,30,7,0\n",
+		"old Mac line ends":      ",a,b,c\ra,0,12.5,30\rb,12.5,0,7\rc,30,7,0\r",
+		"byte-order mark":        "\ufeffx,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0",
+		"trailing commas":        ",a,b,c,\na,0,12.5,30,\nb,0,0,7,\nc,-1,N/A,0,\n",
+		"titles and footnotes":   "Pings in US regions,,,\nYear,2024,,\n,,,\n,a,b,c\na,0,12.5,30\n,,,\nb,12.5,0,7\nc,30,7,0\nTaken at noon,,,\n,,by a script,\n",
+		"totals and remarks":     ",a,b,c,Average RTT,Remarks\na,0,12.5,30,21,ok\nb,12.5,0,7,9,\nc,30,7,0,18,new\nTotal,42.5,19.5,37,,\n",
+		"other letter case":      ",A,B,C\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
+		"spaces, no corner":      "    a    b   c\na   0 12.5  30\nb 12.5   0   7\nc  30    7   0\n",
+		"corner of words":        "from / to a b c\na 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
+		"from R":                 "\"a\" \"b\" \"c\"\n\"a\" NA 12.5 30\n\"b\" 12.5 NA 7\n\"c\" 30 7 NA\n",
+		"Markdown":               "# Pings\n\nSome 3 sites.\n\n| | **a** | b | c |\n|:--|--:|--|--|\n| **a** | - | 12.5 ms | 30ms |\n| b | 12.5 | - | 7 |\n| c | | | |\n",
+		"several tables":         "## West\n\n| Source | a |\n|--|--|\n| a | |\n| b | 12.5 |\n| c | 30 |\n\n## East\n\n| Source | c | b |\n|--|--|--|\n| a | 30 | 12.5 |\n| b | 7 | |\n",
+		"bounds on the diagonal": ",a,b,c\na,<1,12.5,30\nb,12.5,<1,7\nc,30,7,<1\n",
+		"code fence":             "```csv\n,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n```\n",
+		"lower triangle":         ",a,b,c\na,0\nb,12.5,0\nc,30,7,0\n",
+		"strict lower triangle":  "a b c\na\nb 12.5\nc 30 7\n",
+		"upper triangle":         "a b c\na 0 12.5 30\nb 0 7\nc 0\n",
+		"strict upper triangle":  "a b c\na 12.5 30\nb 7\n",
+		"blank triangle":         "\ta\tb\tc\na\t\t12.5\t30\nb\t\t\t7\nc\t\t\t\n",
+		"header alone":           "a,b,c\n0,12.5,30\n12.5,0,7\n30,7,0\n",
+		"row labels alone":       "a 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
+		"PHYLIP":                 "3\na 0 12.5 30\nb 12.5 0 7\nc 30 7 0\n",
+		"unit in the title":      "Round trips in microseconds\n,a,b,c\na,0,12500,30000\nb,12500,0,7000\nc,30000,7000,0\n",
+		"unit in the corner":     "RTT (s),a,b,c\na,0,0.0125,0.03\nb,0.0125,0,0.007\nc,0.03,0.007,0\n",
+		"unit in the labels":     ",a (us),b (ms),c (s)\na,0,12.5,0.03\nb,12500,0,0.007\nc,30000,7,0\n",
+		"row of units":           ",a,b,c\n,us,us,us\na,0,12500,30000\nb,12500,0,7000\nc,30000,7000,0\n",
 	}
 }
 
@@ -106,6 +107,8 @@ func edgeLists() map[string]string {
 		"header in a comment":    "# made by hand\n# src dst rtt_us loss\na b 12500 0\na c 30000 0\n# a c 1 1\nb c 7000 0\n",
 		"title with a number":    "Report 2024\nfrom to rtt (ms)\na b 12.5\na c 30\nb c 7\n",
 		"title with from and to": "Pings from site to site\nsrc dst rtt us\na b 12500\na c 30000\nb c 7000\n",
+		"R's own headers":        "V1,V2,V3\na,b,12.5\na,c,30\nb,c,7\n",
+		"arrows":                 "a -> b: 12.5ms\na -> c: 30ms\nb -> c: 7ms\n",
 		"title, no header":       "Samples,100\na,b,12.5\na,c,30\nb,c,7\n",
 		"two files joined":       "from,to,rtt\na,b,12.5\nfrom,to,rtt\na,c,30\nb,c,7\nTotal,,49.5\nEnd of report\n",
 		"psql":                   " src | dst | rtt\n-----+-----+-----\n a | b | 12.5\n a | c | 30\n b | c | 7\n(3 rows)\n",
@@ -165,10 +168,7 @@ func TestReadJSON(t *testing.T)          { expectFigures(t, jsonFiles(), abc) }
 func TestReadNumberedSites(t *testing.T) { expectFigures(t, numberedFiles(), numbered) }
 
 func TestReadUTF16(t *testing.T) {
-	text := "\xff\xfe"
-	for _, c := range matrices()["blank triangle"] {
-		text += string(c) + "\x00"
-	}
+	text := "\xff\xfe" + strings.Join(strings.Split(matrices()["blank triangle"], ""), "\x00") + "\x00"
 	expectFigures(t, map[string]string{"Excel's Unicode text": text}, abc)
 }
 

@@ -138,6 +138,8 @@ func namedEnds(headers []string) (from, to []int) {
 // isSummary reports whether a label stands for a spreadsheet's totals or other extras, and not a site.
 // Some of those words are also airport codes, so they count only where the other axis lacks them.
 func isSummary(key string, onBothAxes bool) bool {
-	return slices.Contains([]string{"total", "totals", "grand total", "average", "mean", "median"}, key) ||
-		!onBothAxes && slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude"}, key)
+	totals := []string{"total", "totals", "grand total", "average", "mean", "median"}
+	first, _, _ := strings.Cut(key, " ")
+	return slices.Contains(totals, key) || !onBothAxes && (slices.Contains(totals, first) ||
+		slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude"}, key))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,7 +26,7 @@ func (r *reader) readEdges(t *table, header row, body []row) error {
 		return errors.New("it has a header and no rows; add rows of two sites and their delay")
 	}
 	r.readTitles(t, cmp.Or(header.at, body[0].at))
-	list, err := r.findEdgeColumns(header, body)
+	list, err := r.findEdgeColumns(t, header, body)
 	if err != nil {
 		return t.errorAt(cmp.Or(header.at, body[0].at), err)
 	}
@@ -86,7 +87,7 @@ func (l *edgeList) isAside(next row) bool {
 	return slices.Equal(next.cells, l.header.cells) || (from == "" || to == "") && isSummary(Key(from+to), false)
 }
 
-func (r *reader) findEdgeColumns(header row, body []row) (*edgeList, error) {
+func (r *reader) findEdgeColumns(t *table, header row, body []row) (*edgeList, error) {
 	list := &edgeList{header: header, width: cmp.Or(len(header.cells), len(body[0].cells))}
 	headers := make([]string, list.width)
 	copy(headers, header.cells)
@@ -94,6 +95,9 @@ func (r *reader) findEdgeColumns(header row, body []row) (*edgeList, error) {
 	var err error
 	if list.from, list.to, err = findEnds(headers, body, list.unitColumn); err != nil {
 		return nil, err
+	}
+	if t.collapsed && header.cells == nil && len(unnamedEnds(headers, body, -1)) > 2 {
+		return nil, errors.New("it has more than two words, so its sites cannot be told; put quotes around names with spaces, or add a header with \"from\" and \"to\"")
 	}
 	var candidates []int
 	for c := range headers {
@@ -107,7 +111,7 @@ func (r *reader) findEdgeColumns(header row, body []row) (*edgeList, error) {
 	if len(candidates) == 0 {
 		return nil, errors.New("no column holds figures; write each delay as a number, such as 12.5 or 12.5ms")
 	}
-	if from, to := namedEnds(headers); len(from) > 1 || len(to) > 1 {
+	if from, to := namedEnds(headers); list.width > 3 && (len(from) != 1 || len(to) != 1) {
 		r.notef("sites are named by the columns %s and %s", columnName(headers, list.from), columnName(headers, list.to))
 	}
 	list.figure, err = r.choose(headers, candidates)
@@ -145,6 +149,7 @@ func unnamedEnds(headers []string, body []row, unitColumn int) []int {
 		numbers, words := census(body, c)
 		switch {
 		case c == unitColumn || senseOf(header)&^(saysName|saysUnknown|saysFrom|saysTo|saysUnit) != 0:
+		case words > numbers && isPunctuation(body[0].cell(c)): // the arrow in "a -> b"
 		case words > numbers || words+numbers == 0 && body[0].cell(c) != "":
 			worded = append(worded, c)
 		case c < 2 && isCount(body[0].cell(c)) && isCount(body[len(body)/2].cell(c)):
@@ -161,6 +166,10 @@ func unnamedEnds(headers []string, body []row, unitColumn int) []int {
 		return []int{0, 1}
 	}
 	return nil
+}
+
+func isPunctuation(cell string) bool {
+	return cell != "" && strings.Trim(cell, "<-=>→↔±:,;|/+") == ""
 }
 
 func plainness(header string) int {

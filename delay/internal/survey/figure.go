@@ -63,7 +63,7 @@ func parseNumeral(cell string) (numeral, bool) {
 	}
 	digits = strings.TrimSpace(digits)
 	if at := strings.LastIndexAny(digits, ".,"); at > len(",000") {
-		if group := digits[at-len(",000"):][:1]; group[0] != digits[at] && strings.Contains(".,' ", group) {
+		if group := digits[at-len(",000"):][:1]; group[0] != digits[at] && strings.ContainsAny(group, ".,' ") {
 			digits = strings.ReplaceAll(digits[:at], group, "") + digits[at:] // 1,234.5 or 1.234,5
 		}
 	}
@@ -81,17 +81,17 @@ func parsePlain(cell string) (n numeral, ok bool) {
 	}
 	start, mark, exponent := at, -1, 0
 	var digits int64
+scan:
 	for ; at < len(cell); at++ {
-		c := cell[at]
-		if !isDigit(c) {
-			if c != '.' && c != ',' || mark >= 0 {
-				break
-			}
-			mark = at
-		} else if digits < 1e17 {
+		switch c := cell[at]; {
+		case isDigit(c) && digits < 1e17:
 			digits = digits*10 + int64(c-'0')
-		} else {
+		case isDigit(c):
 			exponent++
+		case (c == '.' || c == ',') && mark < 0:
+			mark = at
+		default:
+			break scan
 		}
 	}
 	if at == start || at == start+1 && mark >= 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -149,7 +150,7 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	}
 	for c, end := first, min(len(next.cells), len(m.columns)-shift); c < end; c++ {
 		to := m.columns[c+shift]
-		if to.site < 0 {
+		if to.site < 0 || to.site == from && strings.HasPrefix(next.cells[c], "<") { // "<1 ms" within a site
 			continue
 		}
 		figure, err := r.figure(next.cells[c], to.unit)

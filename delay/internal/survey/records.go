@@ -73,9 +73,8 @@ func (r *reader) records(array gjson.Result) *table {
 	}}
 }
 
-// grid makes a table of an array of arrays, with the labels that stand beside it, as pandas writes them.
-func (r *reader) grid(array, parent gjson.Result) *table {
-	var header, labels []string
+// gridLabels returns the labels that stand beside an array of arrays, as pandas writes them.
+func (r *reader) gridLabels(array, parent gjson.Result) (header, labels []string) {
 	for _, sibling := range members(parent, r.widest()) {
 		var names []string
 		for _, item := range members(sibling.value, r.widest()) {
@@ -94,14 +93,20 @@ func (r *reader) grid(array, parent gjson.Result) *table {
 		}
 	}
 	first := members(array.Get("0"), r.widest())
-	if len(header) != len(first) || slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose }) && slices.Equal(header, labels) {
-		header, labels = nil, nil
+	// A list of sites beside rows such as ["a", "b", 12.5] is no header.
+	isEdge := slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose })
+	switch {
+	case len(header) != len(first) || isEdge && slices.Equal(header, labels):
+		return nil, nil
+	case labels == nil || isEdge:
+		return header, nil
 	}
-	if header != nil && labels != nil {
-		header = append([]string{"site"}, header...)
-	} else {
-		labels = nil
-	}
+	return append([]string{"site"}, header...), labels
+}
+
+// grid makes a table of an array of arrays.
+func (r *reader) grid(array, parent gjson.Result) *table {
+	header, labels := r.gridLabels(array, parent)
 	return &table{noun: "row", rows: func(yield func(row) bool) {
 		if !yield(row{at: 0, cells: header}) {
 			return

@@ -102,7 +102,9 @@ func (r *roster) names() (names, merged []string) {
 
 // display is a label without whatever could disturb a terminal or a table.
 func display(label string) string {
-	label = wholeNumber(label)
+	if label = wholeNumber(label); strings.Count(label, ":") == 1 {
+		label = strings.TrimSuffix(label, ":")
+	}
 	return strings.Join(strings.FieldsFunc(norm.NFC.String(label), func(c rune) bool {
 		return unicode.IsSpace(c) || unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) || c == '\u200b' || c == '\ufeff'
 	}), " ")

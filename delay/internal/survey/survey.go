@@ -92,15 +92,22 @@ func load(input io.Reader, options Options) (string, error) {
 	if err := refuseBinary(start); err != nil {
 		return "", err
 	}
-	var text strings.Builder
-	text.Grow(int(options.Size))
-	if _, err := decoded.WriteTo(&text); err != nil {
-		return "", err
+	// A file fits the first part. A pipe's parts are joined at the end, as growing one would copy it often.
+	var parts []string
+	for size := options.Size + 1<<10; ; size = min(2*size, 1<<20) {
+		var part strings.Builder
+		part.Grow(int(size))
+		_, err := io.CopyN(&part, decoded, size)
+		parts = append(parts, part.String())
+		switch {
+		case limited.N == 0:
+			return "", tooLarge
+		case errors.Is(err, io.EOF):
+			return unfence(strings.Join(parts, "")), nil
+		case err != nil:
+			return "", err
+		}
 	}
-	if limited.N == 0 {
-		return "", tooLarge
-	}
-	return unfence(text.String()), nil
 }
 
 func refuseBinary(start []byte) error {

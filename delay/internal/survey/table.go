@@ -144,7 +144,7 @@ func (t *table) splitHead() (header row, body []row) {
 		fits := len(above.cells) == len(body[0].cells) || !t.collapsed && len(above.cells) >= body[0].width()
 		switch {
 		case !fits || isUnitsRow(above):
-		case isFailedMeasurement(above, body[0]):
+		case isFailedMeasurement(above, body):
 			body = t.head[i:]
 		case above.width() > 1:
 			return above, t.head[i+1:]
@@ -166,11 +166,14 @@ func isTitle(first row, below []row) bool {
 }
 
 // isFailedMeasurement tells "a,b,N/A" and "a,b,about 7" from a header.
-func isFailedMeasurement(above, first row) bool {
-	last := first.width() - 1
-	cell := above.cell(last)
-	return last == 2 && isNumber(first.cell(last)) && above.cell(0) != "" && above.cell(1) != "" && !isNumber(first.cell(1)) &&
-		(isBlank(cell) || senseOf(cell)&saysUnknown != 0 && typicality(cell) == 0 && strings.ContainsAny(cell, "0123456789!"))
+func isFailedMeasurement(above row, body []row) bool {
+	if body[0].width() != 3 || !isNumber(body[0].cell(2)) || above.cell(0) == "" || above.cell(1) == "" || typicality(above.cell(2)) > 0 {
+		return false
+	}
+	recurs := func(name string) bool {
+		return slices.ContainsFunc(body, func(next row) bool { return next.cell(0) == name || next.cell(1) == name })
+	}
+	return isBlank(above.cell(2)) || recurs(above.cell(0)) && recurs(above.cell(1))
 }
 
 func isUnitsRow(next row) bool {

@@ -51,16 +51,16 @@ func (t *tally) add(from, to int, figure time.Duration) {
 // settle returns every cell, with the median in those that were measured more than once, and their count.
 func (t *tally) settle(size int) (cells []int64, repeated int) {
 	t.resize(size)
-	var repeats []measurement
-	for _, block := range t.waiting {
-		for _, m := range block {
-			if cell := t.cell(m); *cell == 0 {
-				*cell = int64(m.figure)
-			} else {
-				repeats = append(repeats, m)
+	for i, block := range t.waiting {
+		t.waiting[i] = slices.DeleteFunc(block, func(m measurement) bool {
+			first := *t.cell(m) == 0
+			if first {
+				*t.cell(m) = int64(m.figure)
 			}
-		}
+			return first
+		})
 	}
+	repeats := slices.Concat(t.waiting...)
 	slices.SortFunc(repeats, func(a, b measurement) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
 	var figures []time.Duration
 	for ; len(repeats) > 0; repeated++ {

@@ -8,16 +8,25 @@ import (
 	"github.com/caucus/caucus/internal/spread"
 )
 
-// searchFrom runs Dijkstra's algorithm from each source. Hubs go first, since a finished row spares the
-// later searches everything that lies beyond its site.
+// searchFrom runs Dijkstra's algorithm from each source. Hubs, with many short links, go first, since a
+// finished row spares the later searches everything that lies beyond its site.
 func (t Table) searchFrom(sources []int, links [][]link) {
+	pull, total := make([]float64, t.Size), 0
+	for site := range links {
+		total += len(links[site])
+		for _, l := range links[site] {
+			pull[site] += 1 / float64(l.delay+1)
+		}
+	}
 	slices.SortFunc(sources, func(a, b int) int {
 		// Among equals the order is scattered: along a chain, finished rows would all lie to one side.
-		return cmp.Or(cmp.Compare(len(links[b]), len(links[a])), cmp.Compare(scatter(a), scatter(b)))
+		return cmp.Or(cmp.Compare(pull[b], pull[a]), cmp.Compare(scatter(a), scatter(b)))
 	})
+	// heapCost is about how many links could be followed in the time that a site takes to pass through the heap.
+	const heapCost = 40
 	finished := make([]atomic.Bool, t.Size)
 	newSearch := func() *search {
-		return &search{table: t, links: links, finished: finished, labels: make([]int64, t.Size)}
+		return &search{table: t, links: links, finished: finished, reuses: total/t.Size + heapCost, labels: make([]int64, t.Size)}
 	}
 	spread.Rows(len(sources), newSearch, func(s *search, i int) { s.from(sources[i]) })
 }
@@ -29,6 +38,8 @@ type search struct {
 	table    Table
 	links    [][]link
 	finished []atomic.Bool
+	// reuses is how many finished rows a search reads at most. More would cost as much as following every link.
+	reuses int
 	// labels holds twice the least delay found to each site, plus one while its links are still to be
 	// followed. A path through a finished row is even, so it wins a tie and closes the site unvisited.
 	labels []int64
@@ -36,7 +47,7 @@ type search struct {
 }
 
 func (s *search) from(source int) {
-	labels := s.labels
+	labels, reuses := s.labels, s.reuses
 	for site := range labels {
 		labels[site] = 2 * Far
 	}
@@ -49,7 +60,8 @@ func (s *search) from(source int) {
 		}
 		base := next.delay - 1
 		labels[next.to] = base
-		if s.finished[next.to].Load() {
+		if reuses > 0 && s.finished[next.to].Load() {
+			reuses--
 			relaxLabels(labels, s.table.Row(next.to), base)
 			continue
 		}

@@ -2,8 +2,10 @@ package caucus
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/caucus/caucus/internal/hosted"
+	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/tenure"
 )
 
@@ -13,5 +15,8 @@ import (
 type Engine interface{ hosted.Engine }
 
 func openEngine(ctx context.Context, engine Engine, setup tenure.Setup) (tenure.Keeper, error) {
+	if err := mesh.CheckName(setup.Cluster); err != nil {
+		return nil, configError{fmt.Errorf("the cluster's %w", err)}
+	}
 	return hosted.Open(ctx, engine, setup)
 }

@@ -33,7 +33,7 @@ type engineFlags struct {
 func (f *engineFlags) register(flags *pflag.FlagSet) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.SortFlags = false
-	own.StringVar(&f.kind, "engine", raftEngine, "where the lease lives: in the members, or on a server (`raft|etcd|kube`)")
+	own.StringVar(&f.kind, "engine", raftEngine, "the `KIND` of place where the lease lives: raft (in the members), etcd or kube")
 	f.etcd.register(own)
 	own.StringVar(&f.namespace, "namespace", "", "the Kubernetes `NAMESPACE` of the Lease (default: the context's, or the pod's)")
 	own.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl, or the pod's credentials)")

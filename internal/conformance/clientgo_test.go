@@ -108,6 +108,8 @@ func (c countingTransport) RoundTrip(request *http.Request) (*http.Response, err
 	return c.RoundTripper.RoundTrip(request)
 }
 
+func (c countingTransport) WrappedRoundTripper() http.RoundTripper { return c.RoundTripper }
+
 // BenchmarkKubernetesFailover runs Caucus and client-go at their defaults, side by side on one API
 // server, each in 15 fleets of three. It counts requests for 30 s, then cuts off each fleet's leader.
 // client-go's defaults are those of controller-runtime and of Kubernetes' own controllers.

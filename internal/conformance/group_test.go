@@ -108,7 +108,7 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 }
 
 // stand makes a node a candidate whose work runs until it is told to stop, then calls each of stop.
-func (g *group) stand(m *member, stop ...func(*term)) *member {
+func (g *group) stand(m *member, stop ...func(*term)) {
 	ctx, cancel := context.WithCancel(g.t.Context())
 	m.resign = cancel
 	var leading sync.WaitGroup
@@ -124,7 +124,6 @@ func (g *group) stand(m *member, stop ...func(*term)) *member {
 			return nil
 		})
 	})
-	return m
 }
 
 func (g *group) candidates(names ...string) {

@@ -18,6 +18,7 @@ import (
 
 const (
 	lease = 8 * time.Second
+	grace = 2 * lease
 	hop   = 5 * time.Millisecond // to the server, one way
 )
 
@@ -135,7 +136,7 @@ func (w *world) start(name string, priority int32, percent clock.Time, length ti
 		peers, n.Network = maps.Clone(w.peers), meshOf{n.Network, n}
 	}
 	keeper, err := Open(w.t.Context(), Opener(func(string) (Store, error) { return link{n}, nil }), tenure.Setup{
-		Name: name, Peers: peers, Network: n.Network, Lease: length, Grace: 2 * lease, Profile: n.profile,
+		Name: name, Peers: peers, Network: n.Network, Lease: length, Grace: grace, Profile: n.profile,
 		Clock: n.clock, Logger: slog.New(slog.DiscardHandler), Publish: n.publish,
 	})
 	if err != nil {

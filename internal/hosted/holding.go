@@ -22,7 +22,6 @@ const (
 type holding struct {
 	retryAt clock.Time   // no write on the same entry before then
 	claims  int          // how many are under way
-	spent   clock.Time   // no claim sent until then may begin a term
 	ended   tenure.Cause // why the latest term ended
 	pin     string
 	heir    string
@@ -48,9 +47,10 @@ func (k *Keeper) see(entry Entry) {
 		k.seat.Extend(k.now, deadline)
 	case k.seat.Occupied():
 		k.seat.Abandon(k.now, tenure.Failover)
-	case k.mine() && entry.Claims() && entry.Sent > k.holding.spent:
+	case k.mine() && entry.Claims():
+		// Each revision is seen once, so no release of this one can be on its way.
 		h := &k.holding
-		h.spent, h.ended, h.pin, h.heir = entry.Sent, entry.Cause, entry.Pin, ""
+		h.ended, h.pin, h.heir = entry.Cause, entry.Pin, ""
 		if entry.Revision > maxToken {
 			k.setup.Logger.Error("cannot lead: the server's revision is too large for a token", "revision", entry.Revision)
 		} else if k.seat.Take(k.now, entry.Revision, deadline) {

@@ -91,9 +91,9 @@ func TestFavouriteThatStartsLastLeadsFirst(t *testing.T) {
 }
 
 func TestOutageOfAThirdOfALeaseChangesNothing(t *testing.T) {
-	for phase := range time.Duration(10) {
+	for phase := range 10 {
 		ledByA(t, nil, func(_ *testing.T, w *world, a, _, _ *node) {
-			time.Sleep(phase * lease / 40)
+			time.Sleep(time.Duration(phase) * lease / 40)
 			a.cut()
 			time.Sleep(lease / 3)
 			a.set(func(f *faults) { *f = healthy() })
@@ -108,6 +108,16 @@ func TestDeadlineCountsFromSending(t *testing.T) {
 		a.set(func(f *faults) { f.back = always(lease / 5) })
 		time.Sleep(lease/4 + lease/5)
 		w.locked(func() { wantBetween(t, a.hold.Deadline.Sub(w.now()), lease*7/10-3*hop, lease*7/10) })
+	})
+}
+
+func TestStuckWorkIsRenewedOnlyForTheGrace(t *testing.T) {
+	ledByA(t, abc(), func(t *testing.T, w *world, a, _, _ *node) {
+		start := w.now()
+		a.set(func(f *faults) { f.stopping = time.Hour })
+		a.stand(false)
+		time.Sleep(grace + 2*lease)
+		wantBetween(t, w.wantLeaders("a", "b").at.Sub(start), grace, grace+lease+2*hop)
 	})
 }
 

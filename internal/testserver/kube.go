@@ -10,12 +10,11 @@ import (
 	"time"
 )
 
-// The users of a Kube. Each one's bearer token is its name.
-const (
-	Admin = "admin" // may do anything
-	// Users user0 to user15 may do nothing until a role is bound to them.
-	users = 16
-)
+// Admin may do anything on a Kube. The others, user0 to user15, may do nothing until a role is bound
+// to them. Each one's bearer token is its name.
+const Admin = "admin"
+
+const users = 16
 
 // Kube is a running API server with RBAC, on an etcd of its own.
 type Kube struct {
@@ -33,9 +32,9 @@ func StartKube(t testing.TB) *Kube {
 	binary := binaries(t, "CAUCUS_TEST_KUBE_APISERVER", "kube-apiserver")[0]
 	etcds := EtcdBinaries(t)
 	etcd := StartEtcd(t, EtcdOptions{Binary: etcds[len(etcds)-1]})
-	tokens := fmt.Sprintf("%s,%[1]s,%[1]s,system:masters\n", Admin)
+	tokens := fmt.Appendf(nil, "%s,%[1]s,%[1]s,system:masters\n", Admin)
 	for i := range users {
-		tokens += fmt.Sprintf("user%d,user%[1]d,user%[1]d\n", i)
+		tokens = fmt.Appendf(tokens, "user%d,user%[1]d,user%[1]d\n", i)
 	}
 	c := NewCertificate(t)
 	k := &Kube{Address: FreeAddress(t), Certificate: c, client: &http.Client{
@@ -47,7 +46,7 @@ func StartKube(t testing.TB) *Kube {
 		binary, "--etcd-servers", etcd.Members[0].Endpoint,
 		"--bind-address", host, "--advertise-address", host, "--secure-port", port, "--endpoint-reconciler-type", "none",
 		"--tls-cert-file", c.CertFile, "--tls-private-key-file", c.KeyFile,
-		"--token-auth-file", writeFile(t, "tokens", []byte(tokens)), "--authorization-mode", "RBAC",
+		"--token-auth-file", writeFile(t, "tokens", tokens), "--authorization-mode", "RBAC",
 		"--service-account-issuer", "https://" + k.Address, "--service-account-key-file", c.CertFile,
 		"--service-account-signing-key-file", c.KeyFile, "--service-cluster-ip-range", "10.0.0.0/24",
 	}, nil)

@@ -39,6 +39,7 @@ type campaign struct {
 
 	term    uint64            // while this member is a real candidate
 	answers map[uint64]answer // the leases that came with its votes
+	asked   bool              // a request has gone out, so the term is on disk
 	split   bool              // another member is a candidate in the same term
 	lastRTT time.Duration     // of the latest of them
 }
@@ -178,11 +179,15 @@ func (m *Machine) meetRival(id uint64) {
 }
 
 // concede frees the voters from the lease that they promised to a candidacy which has failed.
+// One that never asked must not: after a crash, this member could stand in that term again, and
+// its voters would take the lease for released.
 func (m *Machine) concede() {
-	lost := m.campaign.term
-	m.campaign.term, m.campaign.answers = 0, nil
-	m.horizons.release(m.now, claim{lost, m.config.ID})
-	m.broadcast(&release{Term: lost}, route.Flood)
+	c := &m.campaign
+	if c.asked {
+		m.horizons.release(m.now, claim{c.term, m.config.ID})
+		m.broadcast(&release{Term: c.term}, route.Flood)
+	}
+	c.term, c.answers, c.asked = 0, nil, false
 }
 
 // firstLength is the lease that a candidate asks for. It must last through the vote and one more
@@ -194,7 +199,9 @@ func (m *Machine) firstLength() time.Duration {
 
 func (m *Machine) requestVote(request *pb.Message) {
 	if m.asking(request) {
-		m.campaign.requests = append(m.campaign.requests, request)
+		c := &m.campaign
+		c.requests = append(c.requests, request)
+		c.asked = c.asked || request.GetType() == pb.MsgVote
 		m.sendRequest(request)
 	}
 }

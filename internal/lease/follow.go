@@ -107,6 +107,9 @@ func (m *Machine) heedRelease(from sender, r *release) {
 	if m.horizons.released(c) {
 		return
 	}
+	if !r.Won && m.ballot.claim == c && m.backing() {
+		m.standBack() // the loser, or its rival, is trying again
+	}
 	m.horizons.release(m.now, c)
 	if !r.Won || r.Term < m.journal.term() {
 		return

@@ -35,7 +35,14 @@ func (m *Machine) considerCandidate(from sender, request *raftMessage) {
 	}
 	msg := request.Raft
 	if msg.GetType() == pb.MsgPreVote {
-		if c := &m.campaign; !m.backing() && (c.term == 0 || c.split) {
+		c := &m.campaign
+		if c.term != 0 && c.split && msg.GetTerm() > c.term {
+			// Its voters would hold the rival back until this member tried again too, and the vote would
+			// split again.
+			m.startRaft(m.roster)
+			m.concede()
+		}
+		if !m.backing() && c.term == 0 {
 			m.step(msg)
 		}
 		return
@@ -84,6 +91,11 @@ func (m *Machine) castVote(msg *pb.Message) {
 func (m *Machine) yieldTo(id uint64) {
 	if c := &m.campaign; !slices.Contains(c.yieldedTo, id) {
 		c.yieldedTo = append(c.yieldedTo, id)
-		c.notBefore = max(c.notBefore, max(m.now, m.patientUntil()).Add(2*m.turnLength()+m.upTo(m.turnLength())))
+		m.standBack()
 	}
+}
+
+func (m *Machine) standBack() {
+	c, turn := &m.campaign, m.turnLength()
+	c.notBefore = max(c.notBefore, max(m.now, m.patientUntil()).Add(2*turn+m.upTo(turn)))
 }

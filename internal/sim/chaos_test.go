@@ -5,16 +5,25 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
 
+const defaultSeeds = 300
+
 var (
-	seeds     = flag.Uint64("seeds", 300, "how many seeds to run")
+	keepGoing = flag.Bool("all", false, "go on after a seed has failed")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	firstSeed = flag.Uint64("from", 1, "the first seed")
 	replay    = flag.Uint64("replay", 0, "run this seed alone, and print what happens")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // worlds are small, and make much garbage
+	m.Run()
+}
 
 func TestChaos(t *testing.T) {
 	if *replay != 0 {
@@ -23,26 +32,43 @@ func TestChaos(t *testing.T) {
 		}
 		return
 	}
-	const maxFailures = 10
 	var (
-		next, failures, terms, packets atomic.Uint64
-		workers                        sync.WaitGroup
+		next    atomic.Uint64
+		workers sync.WaitGroup
+		mu      sync.Mutex
+		seen    = map[string]int{}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1) - 1; i < *seeds && failures.Load() < maxFailures; i = next.Add(1) - 1 {
+			for i := next.Add(1) - 1; i < *seeds && (*keepGoing || !t.Failed()); i = next.Add(1) - 1 {
 				w, err := Chaos(*firstSeed+i, nil)
 				if err != nil {
-					failures.Add(1)
-					t.Errorf("%v\nto see it: go test ./internal/sim -run Chaos -replay %d", err, *firstSeed+i)
+					t.Errorf("seed %d: %v\nto see it: go test ./internal/sim -run Chaos -v -replay %[1]d", *firstSeed+i, err)
 				}
-				terms.Add(uint64(len(w.Terms)))
-				packets.Add(uint64(w.Packets))
+				mu.Lock()
+				seen["term"] += len(w.Terms)
+				for what, count := range w.Seen {
+					seen[what] += count
+				}
+				mu.Unlock()
 			}
 		})
 	}
 	workers.Wait()
-	t.Logf("%d seeds from %d: %d terms, %d packets", *seeds, *firstSeed, terms.Load(), packets.Load())
+	if t.Failed() {
+		return
+	}
+	t.Logf("%d seeds from %d: %v", *seeds, *firstSeed, seen)
+	for _, what := range []string{
+		"packet lost", "packet duplicated", "packet overtaken", "one-way cut", "partial cut", "pause", "clock drift",
+		"write lost in a crash", "write stalled", "write failed", "disk wiped", "add done", "remove done",
+		"term after transfer", "term after failover", "term after health", "term after resigned",
+		"cluster of 1", "cluster of 2", "cluster of 9", "new founding",
+	} {
+		if seen[what] == 0 && *seeds >= defaultSeeds {
+			t.Errorf("no seed had this: %s", what)
+		}
+	}
 }
 
 func TestSeedReplaysExactly(t *testing.T) {

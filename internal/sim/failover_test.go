@@ -216,3 +216,23 @@ func (c cluster) cutShare(share float64) bool {
 	}
 	return false
 }
+
+// The bare majority that is left needs every vote, and all of it campaigns at once when links heal.
+func TestSplitVoteIsNotRepeated(t *testing.T) {
+	for seed := range uint64(30) {
+		c := networks["wan"](t, seed)
+		c.Lease = 2 * time.Second
+		for _, host := range c.Hosts {
+			host.Disk.Latency = c.upTo(60 * time.Millisecond)
+		}
+		first := c.start()
+		c.Cut = func(_, _ *Host) bool { return true }
+		first.Holder.Crash()
+		c.follower(first).Crash()
+		c.run(2*c.Lease + c.upTo(time.Second))
+		c.Heal()
+		if elections := c.next(first, 30*time.Second).Token - first.Token; elections > 2 {
+			c.fatalf("it took %d elections", elections)
+		}
+	}
+}

@@ -13,6 +13,7 @@ var faults = []fault{
 	(*chaos).isolate, (*chaos).split, (*chaos).cutAtRandom, (*chaos).deafen, (*chaos).degrade, (*chaos).heal,
 	(*chaos).pause, (*chaos).restart, (*chaos).restartAll, (*chaos).wipe, (*chaos).breakDisk,
 	(*chaos).resign, (*chaos).withdraw, (*chaos).transfer, (*chaos).addMember, (*chaos).removeMember,
+	(*chaos).ambush, (*chaos).strikeWriters, (*chaos).promote,
 }
 
 // victim picks the latest leader as often as all the others together.
@@ -53,14 +54,67 @@ func (c *chaos) cutAtRandom() {
 			cut[j][i] = !oneWay && cut[i][j] || oneWay && c.chance(share)
 		}
 	}
+	c.Seen["partial cut"]++
 	c.tracef("%.0f%% of links are cut; one way: %v", 100*share, oneWay)
 	c.Cut = func(from, to *Host) bool { return cut[from.Index][to.Index] }
 }
 
 func (c *chaos) deafen() {
 	host, deaf := c.victim(), c.chance(0.5)
+	c.Seen["one-way cut"]++
 	c.tracef("%s is cut off one way; deaf: %v", host.Name, deaf)
 	c.Cut = func(from, to *Host) bool { return deaf && to == host || !deaf && from == host }
+}
+
+// ambush keeps a minority in the dark until its horizons have passed, then swaps it for the leader.
+// The election that follows rests on what a single voter remembers, so one may restart as well.
+func (c *chaos) ambush() {
+	term := c.Leading()
+	if term == nil {
+		return
+	}
+	var dark [maxHosts]bool
+	for _, i := range c.random.Perm(len(c.Hosts))[:len(c.Hosts)/2] {
+		dark[i] = i != term.Holder.Index
+	}
+	c.tracef("%v are cut off", dark[:len(c.Hosts)])
+	c.Cut = func(from, to *Host) bool { return dark[from.Index] != dark[to.Index] }
+	if c.Run(term.Holder.process.lease+c.span()) != nil {
+		return // the storm's next run reports it
+	}
+	c.tracef("%s is isolated", term.Holder.Name)
+	c.Isolate(term.Holder)
+	if host := pick(c, c.Hosts); c.chance(0.5) {
+		host.Crash()
+		host.Start()
+	}
+}
+
+// strikeWriters hits members just as they record a term, a vote or an entry, which faults at random
+// times seldom do. It starts an election, so that they have some to record.
+func (c *chaos) strikeWriters() {
+	left := 1 + c.random.IntN(4)
+	c.onWrite = func(host *Host) {
+		if left > 0 && c.chance(0.4) {
+			left--
+			c.later(c.upTo(2*host.Disk.Latency), func() { c.strike(host) })
+			host.Disk.Stalled = c.chance(0.3)
+			c.later(2*c.span(), func() { host.Disk.Stalled = false })
+		}
+	}
+	c.resign()
+}
+
+func (c *chaos) strike(host *Host) {
+	switch c.random.IntN(3) {
+	case 0:
+		c.bounce(host)
+	case 1:
+		host.Pause(c.span())
+	default:
+		c.tracef("%s is isolated", host.Name)
+		c.Isolate(host)
+	}
 }
 
 func (c *chaos) degrade() {
@@ -93,7 +147,6 @@ func (c *chaos) bounce(host *Host) {
 
 func (c *chaos) wipe() {
 	host := c.victim()
-	c.unsettle(host)
 	host.Wipe()
 	c.later(c.span(), host.Start)
 }
@@ -113,6 +166,14 @@ func (c *chaos) withdraw() {
 	c.later(c.span(), func() { host.Offer(func(p *place.Profile) { p.Healthy, p.Standing = true, true }) })
 }
 
+// promote raises a member's priority. At times it waits for the move, so that the next fault hits that.
+func (c *chaos) promote() {
+	pick(c, c.Hosts).Offer(func(p *place.Profile) { p.Priority += 2 })
+	if term := c.Leading(); term != nil && c.chance(0.15) {
+		_, _ = c.RunUntil(place.HoldTime+time.Second, func() bool { return term.Told != 0 }) // as in ambush
+	}
+}
+
 func (c *chaos) transfer() {
 	command := tenure.Command{Op: tenure.OpPin, Name: pick(c, c.Hosts).Name}
 	if c.chance(0.2) {
@@ -126,7 +187,6 @@ func (c *chaos) addMember() {
 		return
 	}
 	host := c.newHost()
-	c.unsettle(host)
 	c.insist(tenure.Command{Op: tenure.OpAdd, Name: host.Name, Address: host.Name}, host.Start)
 }
 
@@ -135,13 +195,13 @@ func (c *chaos) removeMember() {
 	if host.Index == 0 || len(c.Terms) == 0 { // one member that is sure to be no witness stays
 		return
 	}
-	c.unsettle(host)
 	c.insist(tenure.Command{Op: tenure.OpRemove, Name: host.Name}, func() {})
 }
 
 // insist repeats a command as a client does, until it is done or refused, or faults stop.
 func (c *chaos) insist(command tenure.Command, then func()) {
 	if done, refusal := c.Ask(command); done {
+		c.Seen[string(command.Op)+" done"]++
 		then()
 	} else if refusal == nil {
 		c.later(50*time.Millisecond, func() { c.insist(command, then) })

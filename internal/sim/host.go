@@ -7,6 +7,7 @@ import (
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 
@@ -20,12 +21,15 @@ type Host struct {
 	Disk  Disk
 	// Rate is how fast the host's clock runs against true time. It counts from the next start.
 	Rate float64
+	// Lease, if set, replaces the world's from the next start.
+	Lease time.Duration
 	// StopTime is how long the host's work takes to stop when told to.
 	StopTime time.Duration
 
 	world   *World
 	profile place.Profile
-	process *process // nil while the host is down
+	process *process               // nil while the host is down
+	latest  [route.MaxNodes]uint64 // the last-sent packet to have come from each host
 }
 
 // AddHost adds a host that is not yet started.
@@ -55,7 +59,7 @@ func (h *Host) Crash() {
 	if h.Up() {
 		h.world.tracef("%s crashes", h.Name)
 		h.process.dead, h.process = true, nil
-		h.Disk.crash(h.world.chance(0.5))
+		h.Disk.settle(h.Disk.pending != nil && !h.world.befalls("write lost in a crash", 0.5))
 	}
 }
 
@@ -63,7 +67,8 @@ func (h *Host) Crash() {
 func (h *Host) Wipe() {
 	h.Crash()
 	h.world.tracef("%s is wiped", h.Name)
-	h.Disk = Disk{Latency: h.Disk.Latency}
+	h.world.Seen["disk wiped"]++
+	h.Disk = Disk{Latency: h.Disk.Latency, Landing: h.Disk.Landing}
 	for _, term := range h.world.Terms {
 		if term.Holder == h {
 			term.End = min(term.End, h.world.Now)
@@ -75,6 +80,7 @@ func (h *Host) Wipe() {
 func (h *Host) Pause(span time.Duration) {
 	if p := h.process; p != nil && !p.paused {
 		h.world.tracef("%s pauses for %v", h.Name, span)
+		h.world.Seen["pause"]++
 		p.paused = true
 		h.world.After(span, p.resume)
 	}
@@ -126,7 +132,11 @@ func (w *World) Ask(command tenure.Command) (done bool, refusal error) {
 	return false, nil
 }
 
-func (h *Host) arrive(from *Host, packet []byte) {
+func (h *Host) arrive(from *Host, order uint64, packet []byte) {
+	if order < h.latest[from.Index] {
+		h.world.Seen["packet overtaken"]++
+	}
+	h.latest[from.Index] = max(h.latest[from.Index], order)
 	switch p := h.process; {
 	case p == nil:
 	case !p.paused:

@@ -29,10 +29,10 @@ func (n *Network) Heal() { *n = Network{Delay: n.Delay, Packets: n.Packets} }
 
 func (w *World) transmit(from, to *Host, packet []byte) {
 	w.Packets++
-	if to == nil || w.Cut != nil && w.Cut(from, to) || w.chance(w.Loss) {
+	if to == nil || w.Cut != nil && w.Cut(from, to) || w.befalls("packet lost", w.Loss) {
 		return
 	}
-	for again := true; again; again = w.chance(w.Duplication) {
+	for again := true; again; again = w.befalls("packet duplicated", w.Duplication) {
 		delay := 10 * time.Microsecond
 		if w.Delay != nil {
 			delay += w.Delay(from, to)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -24,12 +25,15 @@ type process struct {
 	started time.Duration
 	origin  clock.Time
 	rate    float64
+	lease   time.Duration
+	peers   int // how many it lists
 
 	inbox   []delivery
 	version uint64        // of the view that the machine last saw
 	timerAt time.Duration // of the earliest pending timer; 0 if there is none
 
 	dead, paused bool
+	resumed      time.Duration
 	backlog      []func(clock.Time)
 
 	term *Term // whose work runs
@@ -50,10 +54,14 @@ func startProcess(h *Host) *process {
 	for _, name := range w.Listed {
 		peers[name] = name
 	}
+	if p.rate != 1 {
+		w.Seen["clock drift"]++
+	}
+	p.lease, p.peers = cmp.Or(h.Lease, w.Lease), len(peers)
 	p.router = route.New(h.Name, w.random.Uint64(), p)
 	var err error
 	p.machine, err = lease.New(p.now(), lease.Config{
-		Name: h.Name, ID: h.Disk.id, Peers: peers, Lease: w.Lease, Grace: w.Grace, Profile: h.profile,
+		Name: h.Name, ID: h.Disk.id, Peers: peers, Lease: p.lease, Grace: w.Grace, Profile: h.profile,
 		Seed: w.random.Uint64(), WallClock: func() time.Time { return epoch.Add(w.Now) }, Logger: w.logger(h),
 	}, h.Disk.state, p)
 	if err != nil {
@@ -85,7 +93,7 @@ func (p *process) do(step func(now clock.Time)) {
 
 func (p *process) resume() {
 	backlog := p.backlog
-	p.paused, p.backlog = false, nil
+	p.paused, p.backlog, p.resumed = false, nil, p.host.world.Now
 	for _, step := range backlog {
 		p.do(step)
 	}
@@ -134,6 +142,9 @@ func (p *process) watchTerm() {
 	}
 	term := p.term
 	w.extendTerm(term, p.trueTime(state.Hold.Deadline))
+	if left := state.Hold.Deadline.Sub(p.now()); term.Told == 0 && left < p.lease/6 && p.resumed != w.Now {
+		w.fail("notice: %s has %v left, and had not been told to stop", p.host.Name, left)
+	}
 	if state.Hold.Ending != tenure.NoCause && term.Told == 0 {
 		w.tracef("%s is told to stop: %v", p.host.Name, state.Hold.Ending)
 		term.Told = w.Now
@@ -179,18 +190,26 @@ func (p *process) SetPeers(addresses map[string]string) {
 func (p *process) View() *route.View { return p.router.View() }
 
 func (p *process) Save(state []byte) {
-	disk := &p.host.Disk
+	w, disk := p.host.world, &p.host.Disk
 	disk.pending = state
-	p.host.world.After(disk.Latency, p.awaitDisk)
+	w.After(disk.Latency, p.awaitDisk)
+	if w.onWrite != nil {
+		w.onWrite(p.host)
+	}
 }
 
 func (p *process) awaitDisk() {
-	switch disk := &p.host.Disk; {
+	switch w, disk := p.host.world, &p.host.Disk; {
 	case p.dead:
 	case disk.Stalled:
-		p.host.world.After(50*time.Millisecond, p.awaitDisk)
+		w.Seen["write stalled"]++
+		w.After(50*time.Millisecond, p.awaitDisk)
+	case disk.Full:
+		w.Seen["write failed"]++
+		disk.settle(w.chance(disk.Landing))
+		p.do(func(now clock.Time) { p.machine.Saved(now, ErrFull) })
 	default:
-		err := disk.finish()
-		p.do(func(now clock.Time) { p.machine.Saved(now, err) })
+		disk.settle(true)
+		p.do(func(now clock.Time) { p.machine.Saved(now, nil) })
 	}
 }

@@ -41,6 +41,10 @@ func (w *World) beginTerm(holder *Host, token uint64, cause tenure.Cause) *Term 
 	if token >= 1<<53 {
 		w.fail("token: %d is not below 2^53", token)
 	}
+	if holder.profile.Witness {
+		w.fail("witness: %s leads", holder.Name)
+	}
+	w.Seen["term after "+cause.String()]++
 	term := &Term{Holder: holder, Token: token, Cause: cause, Start: w.Now, End: w.Now}
 	w.Terms = append(w.Terms, term)
 	return term

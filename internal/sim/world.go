@@ -21,6 +21,7 @@ type World struct {
 	Hosts  []*Host
 	Listed []string // the list of peers that a host gets when it starts
 	Terms  []*Term
+	Seen   map[string]int // how often each kind of fault has taken effect
 
 	Lease, Grace time.Duration
 	Trace        io.Writer // gets a line for each event of note; may be nil
@@ -32,13 +33,14 @@ type World struct {
 	spare   []*event
 	counter uint64
 	failure error
+	onWrite func(*Host) // called as each write begins; may be nil
 }
 
 // NewWorld returns hosts with the given names, none started, joined by links with no delay.
 func NewWorld(seed uint64, names ...string) *World {
 	w := &World{
 		Listed: slices.Clone(names), Lease: lease.DefaultLength, Grace: 10 * time.Second,
-		random: rand.New(rand.NewPCG(seed, 0)),
+		Seen: map[string]int{}, random: rand.New(rand.NewPCG(seed, 0)),
 	}
 	for _, name := range names {
 		w.AddHost(name)
@@ -123,6 +125,15 @@ func (w *World) chance(probability float64) bool {
 	return probability > 0 && w.random.Float64() < probability
 }
 
+// befalls draws whether a fault takes effect, and counts it if so.
+func (w *World) befalls(fault string, probability float64) bool {
+	if !w.chance(probability) {
+		return false
+	}
+	w.Seen[fault]++
+	return true
+}
+
 // event is an action, a packet's arrival, or else a process's timer.
 type event struct {
 	at    time.Duration
@@ -139,7 +150,7 @@ func (e *event) happen() {
 	case e.action != nil:
 		e.action()
 	case e.to != nil:
-		e.to.arrive(e.from, e.packet)
+		e.to.arrive(e.from, e.order, e.packet)
 	default:
 		e.timer.ring(e.at)
 	}

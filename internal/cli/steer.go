@@ -28,10 +28,11 @@ func newSteerCommand() *cobra.Command {
 }
 
 type steerFlags struct {
-	etcd        etcdFlags
-	metricsURLs []string
-	options     steer.Options
-	json        bool
+	etcd                etcdFlags
+	metricsURLs         []string
+	clients, priorities []string
+	options             steer.Options
+	json                bool
 }
 
 func newSteerEtcdCommand() *cobra.Command {
@@ -51,12 +52,12 @@ authentication on, moving takes the root role.`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error { return f.run(cmd) }),
 	}
-	flags, policy := cmd.Flags(), &f.options.Policy
+	flags := cmd.Flags()
 	f.etcd.register(flags)
 	flags.StringSliceVar(&f.metricsURLs, "metrics-urls", nil, "the members' --listen-metrics-urls, as `URL,...`, if their client URLs do not serve /metrics")
-	flags.TextVar(&policy.Rule, "rule", vote.Quorum, "the `RULE` that ranks members: quorum, mean, borda, plurality or plu-app; --clients makes the default mean")
-	flags.StringToIntVar(&policy.Clients, "clients", nil, "count more voters beside a member, as `NAME=N`")
-	flags.StringToIntVar(&policy.Priorities, "priority", nil, "outrank round trips, as `NAME=N`; the higher wins, and the default is 0")
+	flags.TextVar(&f.options.Policy.Rule, "rule", vote.Quorum, "the `RULE` that ranks members: quorum, mean, borda, plurality or plu-app; --clients makes the default mean")
+	flags.StringArrayVar(&f.clients, "clients", nil, "count more voters beside a member, as `NAME=N`")
+	flags.StringArrayVar(&f.priorities, "priority", nil, "outrank round trips, as `NAME=N`; the higher wins, and the default is 0")
 	flags.BoolVar(&f.options.Apply, "apply", false, "move the leader, and not only say so")
 	flags.BoolVar(&f.options.Watch, "watch", false, "keep checking until stopped, and print each change")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object, or with --watch one a line")
@@ -101,8 +102,14 @@ func (f *steerFlags) run(cmd *cobra.Command) error {
 	return steer.Run(cmd.Context(), cluster, f.options)
 }
 
-func (f *steerFlags) settlePolicy(flags *pflag.FlagSet) error {
+func (f *steerFlags) settlePolicy(flags *pflag.FlagSet) (err error) {
 	policy := &f.options.Policy
+	if policy.Clients, err = parseSiteCounts("clients", f.clients); err != nil {
+		return err
+	}
+	if policy.Priorities, err = parseSiteCounts("priority", f.priorities); err != nil {
+		return err
+	}
 	if len(policy.Clients) > 0 && !flags.Changed("rule") {
 		policy.Rule = vote.Mean
 	}
@@ -114,8 +121,8 @@ func (f *steerFlags) settlePolicy(flags *pflag.FlagSet) error {
 	}
 	total := 0
 	for name, count := range policy.Clients {
-		if count < 0 || count > vote.MaxClients-total {
-			return usageErrorf("--clients %q: give 0 or more, and at most %d in all", name, vote.MaxClients)
+		if count > vote.MaxClients-total {
+			return usageErrorf("--clients %q: give at most %d in all", name, vote.MaxClients)
 		}
 		total += count
 	}

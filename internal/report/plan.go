@@ -22,7 +22,7 @@ type Plan struct {
 
 // Print writes the ranking, and under it, where a long one does not push it off the screen, the verdict.
 func (p Plan) Print(w io.Writer) error {
-	if err := p.table().Print(w); err != nil {
+	if err := p.table().PrintLong(w); err != nil {
 		return err
 	}
 	var text strings.Builder

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"html"
 	"image"
 	"image/png"
@@ -56,5 +57,16 @@ func TestPlanPageOfALargeNetwork(t *testing.T) {
 	near, middle, far := picture.ColorIndexAt(0, 0), picture.ColorIndexAt(150, 150), picture.ColorIndexAt(299, 299)
 	if near != 0 || middle < 125 || middle > 140 || far != 255 {
 		t.Errorf("the diagonal's shades are %d, %d and %d, want 0, about half, and 255", near, middle, far)
+	}
+}
+
+func TestLongTableHasTheSameLayout(t *testing.T) {
+	table := report.Table{Header: []string{"Site", "Score"}, TextColumns: 1, Rows: [][]string{{"東京都心", "1"}}}
+	for row := range 600 {
+		table.Rows = append(table.Rows, []string{"n" + strconv.Itoa(row), strconv.Itoa(row * row)})
+	}
+	var long, styled strings.Builder
+	if err := errors.Join(table.PrintLong(&long), table.Print(&styled)); err != nil || long.String() != styled.String() {
+		t.Errorf("got\n%.200s\nwant\n%.200s\nerror %v", &long, &styled, err)
 	}
 }

@@ -138,7 +138,10 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	if err != nil {
 		return err
 	}
-	m.hasRow[from] = true
+	if !m.hasRow[from] {
+		m.hasRow[from] = true
+		r.tally.startRow(from)
+	}
 	if c := m.labels + m.rows; !m.hasColumn[from] && c < len(m.columns) {
 		if own, ok := parseNumeral(next.cell(c)); ok && own.value == 0 {
 			m.twins[from] = m.columns[c].site

@@ -35,6 +35,14 @@ func (t *tally) resize(size int) {
 	t.size, t.cells = size, cells
 }
 
+// startRow writes to a row that is still empty. Fresh memory that is read first, as add does, is
+// faulted in twice.
+func (t *tally) startRow(from int) {
+	if from < t.size {
+		clear(t.cells[from*t.size:][:t.size])
+	}
+}
+
 func (t *tally) add(from, to int, figure time.Duration) {
 	t.count++
 	if from < t.size && to < t.size && t.cells[from*t.size+to] == 0 {

@@ -3,8 +3,10 @@ package delay_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"unicode"
@@ -33,6 +35,7 @@ func refusals() map[string]string {
 		"from,to,rtt\nNaN,b,4\n":                         "line 2: a figure has no site's name",
 		"us east eu west 70\nus east us west 60\n":       "line 1: it has more than two words",
 		"a,b,12.5 ± 0.3\nb,c,3 ± 1\n":                    "line 1: it is no matrix",
+		"a;b;900\nb;c;1.234\n":                           `"1.234" could mark decimals or thousands`,
 		"a,b,4\nb,,5\n":                                  "line 2: a figure has no site's name",
 		"a,b,4\nb,c,1e99\n":                              `line 2: "1e99" is over the limit`,
 		"from,to,rtt\na,b,12,5\n":                        "line 2: it has 4 cells where 3",
@@ -123,21 +126,55 @@ func FuzzRead(f *testing.F) {
 	for text := range refusals() {
 		f.Add(text[:min(len(text), 300)], "max")
 	}
-	f.Fuzz(func(t *testing.T, text, column string) {
-		network, reading, err := delay.Read(strings.NewReader(text), delay.ReadOptions{Column: column})
-		shown := reading.Notes
-		if err != nil {
-			shown = append(shown, err.Error())
-		} else {
-			shown = append(shown, network.Names()...)
-			if measured, _ := network.Pairs(); measured == 0 {
-				t.Error("a network with no figure was accepted")
+	f.Fuzz(checkAnyInput)
+}
+
+func checkAnyInput(t *testing.T, text, column string) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			t.Errorf("panic: %v\n%s", problem, debug.Stack())
+		}
+	}()
+	network, reading, err := delay.Read(strings.NewReader(text), delay.ReadOptions{Column: column})
+	shown := reading.Notes
+	if err != nil {
+		shown = append(shown, err.Error())
+	} else {
+		shown = append(shown, network.Names()...)
+		if measured, _ := network.Pairs(); measured == 0 {
+			t.Error("a network with no figure was accepted")
+		}
+	}
+	for _, line := range shown {
+		if line == "" || len(line) > 8000 || strings.ContainsFunc(line, unicode.IsControl) {
+			t.Errorf("%q is not one printable line", line)
+		}
+	}
+}
+
+// Bytes mutated at random seldom make a table, so this builds tables and JSON out of telling cells.
+func TestReadSurvivesRandomTables(t *testing.T) {
+	const seed = 1
+	random := rand.New(rand.NewPCG(seed, 0))
+	pick := func(options ...string) string { return options[random.IntN(len(options))] }
+	for range 20_000 {
+		separator, asJSON := pick(",", " ", "\t", "|", "  "), random.IntN(3) == 0
+		rows := make([]string, 1+random.IntN(5))
+		width, slope := 1+random.IntN(5), random.IntN(3)-1
+		for r := range rows {
+			cells := make([]string, max(width+slope*r, 0))
+			for c := range cells {
+				cells[c] = pick("", "0", "0", "1", "2", "3", "4.5", "a", "b", "c", "from", "to", "ms", "N/A", "Total", "#")
+				if asJSON {
+					cells[c] = fmt.Sprintf(`%q:%s`, cells[c], pick("0", "1", `"a"`, `""`, "null", "{}", "[]", "[[]]", `{"a":1}`, `[{"to":"a","ms":1}]`, "[[0,1],[1,0]]"))
+				}
+			}
+			if rows[r] = strings.Join(cells, separator); asJSON {
+				rows[r] = "{" + strings.Join(cells, ",") + "}"
 			}
 		}
-		for _, line := range shown {
-			if line == "" || len(line) > 8000 || strings.ContainsFunc(line, unicode.IsControl) {
-				t.Errorf("%q is not one printable line", line)
-			}
+		if checkAnyInput(t, strings.Join(rows, "\n"), ""); t.Failed() {
+			t.Fatalf("seed %d: %q", seed, rows)
 		}
-	})
+	}
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -150,13 +151,18 @@ func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) 
 // decimalMarks keeps one example of each way in which a file writes fractions, to catch a file in
 // which 1,234 could be a thousand times what it seems.
 type decimalMarks struct {
-	point, comma, doubtfulComma string
+	point, comma, doubtfulPoint, doubtfulComma string
+	whole                                      bool
 	// commaExpected is set by semicolons between cells, which spreadsheets write for that very reason.
 	commaExpected bool
 }
 
 func (m *decimalMarks) see(n numeral, cell string) {
 	switch {
+	case n.mark == 0:
+		m.whole = m.whole || n.value > 0
+	case n.mark == '.' && n.grouped && m.commaExpected:
+		m.doubtfulPoint = cell
 	case n.mark == '.':
 		m.point = cell
 	case n.mark == ',' && n.grouped && !m.commaExpected:
@@ -167,9 +173,11 @@ func (m *decimalMarks) see(n numeral, cell string) {
 }
 
 func (m *decimalMarks) check() error {
-	switch {
-	case m.comma != "" && m.point != "":
-		return fmt.Errorf("%s has a decimal comma and %s a point; use one mark throughout, and none for thousands", quote(m.comma), quote(m.point))
+	switch point := cmp.Or(m.point, m.doubtfulPoint); {
+	case m.comma != "" && point != "":
+		return fmt.Errorf("%s has a decimal comma and %s a point; use one mark throughout, and none for thousands", quote(m.comma), quote(point))
+	case m.point == "" && m.doubtfulPoint != "" && m.whole:
+		return fmt.Errorf("the point in %s could mark decimals or thousands; between semicolons use a comma for decimals, and no mark for thousands", quote(m.doubtfulPoint))
 	case m.comma == "" && m.doubtfulComma != "":
 		return fmt.Errorf("the comma in %s could mark decimals or thousands; use a point for decimals, and no mark for thousands", quote(m.doubtfulComma))
 	}

@@ -18,6 +18,9 @@ const (
 	retryInterval = 20 * time.Millisecond
 	// slack allows for the scheduler at both ends.
 	slack = 20 * time.Millisecond
+	// An answer that took longer than maxRoundTrip has waited out a pause. A lease to match would hold
+	// up the next failover for as long again.
+	maxRoundTrip = 2 * time.Second
 )
 
 // pace is a lease's timing. The leader works it out, and sends it with each renewal.
@@ -55,6 +58,7 @@ type roundTrip struct {
 
 func (r *roundTrip) add(sample time.Duration) {
 	const memory = 8
+	sample = min(sample, maxRoundTrip)
 	r.samples = min(r.samples+1, memory)
 	if r.samples > 1 {
 		r.deviation += ((sample - r.mean).Abs() - r.deviation) / memory

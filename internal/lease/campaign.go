@@ -191,10 +191,11 @@ func (m *Machine) concede() {
 }
 
 // firstLength is the lease that a candidate asks for. It must last through the vote and one more
-// round, on paths that may just have grown longer.
+// round, on paths that may just have grown longer. A link's first figures may be of a peer that was
+// paused, and a voter that restarts waits for the whole lease, hence the bound.
 func (m *Machine) firstLength() time.Duration {
 	const allowance = 6
-	return paceFor(m.config.Lease, allowance*m.quorumRTT(), m.strain.value(m.now)).Length
+	return paceFor(m.config.Lease, min(allowance*m.quorumRTT(), maxRoundTrip), m.strain.value(m.now)).Length
 }
 
 func (m *Machine) requestVote(request *pb.Message) {

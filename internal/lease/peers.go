@@ -100,7 +100,7 @@ func (p *peers) slowestWrite() (slowest time.Duration) {
 // roundTrip returns the time to a member and back by the best known path, or 0 if there is none.
 func (p *peers) roundTrip(name string) time.Duration {
 	_, rtt, _ := place.Survey{View: p.view}.Path(p.view.Names[p.view.Self], name)
-	return rtt
+	return min(rtt, maxRoundTrip)
 }
 
 func (p *peers) remember(name string, id uint64) {

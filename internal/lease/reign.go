@@ -125,6 +125,16 @@ func (r *reign) lateAt() clock.Time {
 	return max(r.round.Add(r.pace.Interval), r.since).Add(r.roundTrip.overdue())
 }
 
+// nextAnswers is when a majority should have answered again. While rounds are on time, the next is
+// already in flight; a lease has no room for a whole new round trip to a distant majority.
+func (r *reign) nextAnswers(now clock.Time) clock.Time {
+	afresh := now.Add(r.roundTrip.overdue())
+	if now < r.lateAt() {
+		return min(afresh, r.lateAt())
+	}
+	return afresh
+}
+
 // hurry sends renewals by every path for a while.
 func (r *reign) hurry(now clock.Time) { r.hurryUntil = now.Add(hurryFor) }
 
@@ -234,7 +244,7 @@ func (m *Machine) waitedOut() bool {
 // take begins the reign's Term, if the lease leaves time for one more round.
 func (m *Machine) take() {
 	r := m.reign
-	if !m.waitedOut() || !m.due(r.takeAt) || r.deadline.Sub(m.now) < m.seat.Notice+r.roundTrip.overdue() {
+	if !m.waitedOut() || !m.due(r.takeAt) || r.deadline.Add(-m.seat.Notice) < r.nextAnswers(m.now) {
 		return
 	}
 	if r.taken = m.seat.Take(m.now, m.roster.token(r.term), r.deadline); r.taken {

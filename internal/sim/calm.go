@@ -20,8 +20,24 @@ const (
 
 // recover ends all faults, and requires a leader, then a whole cluster.
 func (c *chaos) recover() error {
+	c.calm, c.onWrite = true, nil
+	c.mend()
+	if c.Seen["disk wiped"] == 0 && !c.reshaped && len(c.Terms) > 0 && c.chance(0.5) {
+		c.leaveBareMajority()
+		if err := c.await("a leader among a bare majority", leaderWithin, func(tenure.Member) bool { return false }); err != nil {
+			return err
+		}
+		c.mend()
+	}
+	if err := c.await("a leader that every voter knows", leaderWithin, func(m tenure.Member) bool { return !m.Joining }); err != nil {
+		return err
+	}
+	return c.await("a vote for every member", repairWithin, func(tenure.Member) bool { return true })
+}
+
+func (c *chaos) mend() {
 	c.tracef("faults stop")
-	c.calm, c.calmAt, c.onWrite = true, c.Now, nil
+	c.calmAt = c.Now
 	c.Heal()
 	for _, host := range c.Hosts {
 		host.Disk.Stalled, host.Disk.Full, host.StopTime = false, false, 0
@@ -31,10 +47,32 @@ func (c *chaos) recover() error {
 		}
 		host.Start()
 	}
-	if err := c.await("a leader that every voter knows", leaderWithin, func(m tenure.Member) bool { return !m.Joining }); err != nil {
-		return err
+}
+
+// leaveBareMajority leaves no more than the third promise assumes: a majority, with a candidate
+// among it, joined by a tree of links. The other members, and all other links, may stay broken.
+func (c *chaos) leaveBareMajority() {
+	c.Seen["bare majority"]++
+	var works [maxHosts][maxHosts]bool
+	share := pick(c, []float64{0, 0.3, 0.7})
+	for i := range maxHosts * maxHosts {
+		works[i/maxHosts][i%maxHosts] = c.chance(share)
 	}
-	return c.await("a vote for every member", repairWithin, func(tenure.Member) bool { return true })
+	joined := []int{0}
+	for _, i := range c.random.Perm(len(c.Hosts)) {
+		switch host := c.Hosts[i]; {
+		case i == 0:
+		case len(joined) <= len(c.Hosts)/2:
+			j := pick(c, joined)
+			works[i][j], works[j][i], joined = true, true, append(joined, i)
+		case c.chance(0.3):
+			host.Crash()
+		default:
+			host.Disk.Stalled, host.Disk.Full = c.chance(0.3), c.chance(0.3)
+		}
+	}
+	c.tracef("hosts %v are joined by a tree, and %.0f%% of other links work", joined, 100*share)
+	c.Cut = func(from, to *Host) bool { return !works[from.Index][to.Index] }
 }
 
 // await waits until a term has lasted a while, and the chosen members vote and have heard of it.

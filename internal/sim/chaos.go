@@ -17,8 +17,9 @@ const (
 // chaos is one seed's cluster and the faults that befall it.
 type chaos struct {
 	*World
-	calm   bool
-	calmAt time.Duration
+	calm     bool
+	calmAt   time.Duration
+	reshaped bool // members may have been added or removed
 }
 
 // Chaos runs one seed: a random cluster through random faults, then through calm. It returns the

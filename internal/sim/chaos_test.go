@@ -63,7 +63,7 @@ func TestChaos(t *testing.T) {
 		"packet lost", "packet duplicated", "packet overtaken", "one-way cut", "partial cut", "pause", "clock drift",
 		"write lost in a crash", "write stalled", "write failed", "disk wiped", "add done", "remove done",
 		"term after transfer", "term after failover", "term after health", "term after resigned",
-		"cluster of 1", "cluster of 2", "cluster of 9", "new founding",
+		"cluster of 1", "cluster of 2", "cluster of 9", "new founding", "bare majority",
 	} {
 		if seen[what] == 0 && *seeds >= defaultSeeds {
 			t.Errorf("no seed had this: %s", what)

@@ -236,3 +236,20 @@ func TestSplitVoteIsNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+// The lease that came with the winner's votes is long gone when it may at last lead.
+func TestCaretakerWithADistantMajorityTakesATerm(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.Delay = func(_, _ *Host) time.Duration { return 200 * time.Millisecond }
+	first := c.start()
+	for _, host := range c.Hosts {
+		host.Offer(standDown)
+	}
+	c.run(10 * time.Second)
+	for _, host := range c.Hosts {
+		host.Offer(stand)
+	}
+	second := c.next(first, 3*time.Second)
+	c.run(5 * time.Second)
+	c.stillLeads(second)
+}

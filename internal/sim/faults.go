@@ -13,7 +13,7 @@ var faults = []fault{
 	(*chaos).isolate, (*chaos).split, (*chaos).cutAtRandom, (*chaos).deafen, (*chaos).degrade, (*chaos).heal,
 	(*chaos).pause, (*chaos).restart, (*chaos).restartAll, (*chaos).wipe, (*chaos).breakDisk,
 	(*chaos).resign, (*chaos).withdraw, (*chaos).transfer, (*chaos).addMember, (*chaos).removeMember,
-	(*chaos).ambush, (*chaos).strikeWriters, (*chaos).promote,
+	(*chaos).ambush, (*chaos).strikeWriters, (*chaos).promote, (*chaos).suspend,
 }
 
 // victim picks the latest leader as often as all the others together.
@@ -130,6 +130,19 @@ func (c *chaos) heal() {
 
 func (c *chaos) pause() { c.victim().Pause(c.span()) }
 
+// suspend freezes every host for far longer than any timer, often in the middle of an election.
+func (c *chaos) suspend() {
+	const span = 20 * time.Second
+	if c.chance(0.5) {
+		c.resign()
+	}
+	_ = c.Run(c.span() / 4) // as in ambush
+	for _, host := range c.Hosts {
+		host.Pause(span + c.span())
+	}
+	_ = c.Run(span)
+}
+
 func (c *chaos) restart() { c.bounce(c.victim()) }
 
 func (c *chaos) restartAll() {
@@ -187,6 +200,7 @@ func (c *chaos) addMember() {
 		return
 	}
 	host := c.newHost()
+	c.reshaped = true
 	c.insist(tenure.Command{Op: tenure.OpAdd, Name: host.Name, Address: host.Name}, host.Start)
 }
 
@@ -195,6 +209,7 @@ func (c *chaos) removeMember() {
 	if host.Index == 0 || len(c.Terms) == 0 { // one member that is sure to be no witness stays
 		return
 	}
+	c.reshaped = true
 	c.insist(tenure.Command{Op: tenure.OpRemove, Name: host.Name}, func() {})
 }
 

@@ -171,3 +171,38 @@ func TestLargestClusterFailsOver(t *testing.T) {
 	first.Holder.Crash()
 	c.next(first, c.Lease+20*time.Millisecond)
 }
+
+// Answers that wait out a suspend in the socket look like a round trip that long. The suspend begins
+// at each millisecond of an election in turn.
+func TestLongPauseLeavesNoLongLease(t *testing.T) {
+	for seed := range uint64(200) {
+		c := wan(t, seed, fiveRegions[:3]...)
+		first := c.start()
+		first.Holder.Resign()
+		c.run(time.Duration(seed) * time.Millisecond)
+		for _, host := range c.Hosts {
+			host.Pause(10 * time.Minute)
+		}
+		c.run(10*time.Minute + time.Second)
+		second := c.next(nil, 10*time.Second)
+		c.run(time.Second)
+		second.Holder.Crash()
+		c.next(second, 6*time.Second)
+	}
+}
+
+// A restart waits for the longest lease that was lately asked for.
+func TestSlowElectionLeavesNoLongLease(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	usual := c.Delay
+	c.Delay = func(_, _ *Host) time.Duration { return 600 * time.Millisecond }
+	for _, host := range c.Hosts {
+		host.Start()
+	}
+	first := c.next(nil, 30*time.Second)
+	c.Delay = usual
+	for _, host := range c.Hosts {
+		host.restart()
+	}
+	c.next(first, 6*time.Second)
+}

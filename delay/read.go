@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/caucus/caucus/delay/internal/survey"
+	"github.com/caucus/caucus/delay/internal/parse"
 )
 
 // MaxFileSize is the most bytes that [Read] takes.
@@ -45,7 +45,7 @@ func Read(input io.Reader, options ReadOptions) (*Network, Reading, error) {
 			size = info.Size()
 		}
 	}
-	found, err := survey.Read(input, survey.Options{
+	found, err := parse.Read(input, parse.Options{
 		Column: options.Column, Links: options.Kind == Links, Size: size, MaxBytes: MaxFileSize, MaxSites: MaxSites, MaxFigure: MaxFigure,
 	})
 	if err != nil {
@@ -89,9 +89,9 @@ func (n *Network) Lookup(name string) (site int, found bool) {
 	if site, found = n.Index(name); found {
 		return site, true
 	}
-	key := survey.Key(name)
+	key := parse.Key(name)
 	for site := range n.Len() {
-		if survey.Key(n.Name(site)) == key {
+		if parse.Key(n.Name(site)) == key {
 			return site, true
 		}
 	}

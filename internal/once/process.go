@@ -67,7 +67,7 @@ func (p *process) receive(now time.Time, from string, payload []byte) error {
 
 // advance does whatever the time and the peers' notes allow, and reports whether the process may go.
 func (p *process) advance(now time.Time) (over bool, err error) {
-	peers := p.survey()
+	peers := p.peers()
 	if p.note.Phase == electing {
 		if err := p.elect(now, peers); err != nil {
 			return false, err
@@ -96,8 +96,8 @@ func (p *process) giveUp(cause error) {
 	p.net.SetNote(encode(p.note))
 }
 
-// survey returns every name in ring order, this process's own included.
-func (p *process) survey() []peer {
+// peers returns every name in ring order, this process's own included.
+func (p *process) peers() []peer {
 	view := p.net.View()
 	peers := make([]peer, len(p.station.names))
 	for i, name := range p.station.names {
@@ -199,7 +199,7 @@ func (p *process) anyLeaving(peers []peer) bool {
 
 // awaited says whom the process is waiting for.
 func (p *process) awaited() string {
-	peers := p.survey()
+	peers := p.peers()
 	if p.note.Phase != electing {
 		return strings.Join(p.behind(peers, decided), ", ") + " to learn the winner"
 	}

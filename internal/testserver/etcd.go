@@ -150,7 +150,7 @@ func (e *Etcd) Await() {
 // Leader returns the index of etcd's own leader, once it has one. Every member must be running.
 func (e *Etcd) Leader() int {
 	e.t.Helper()
-	leader, _ := e.survey()
+	leader, _ := e.leaderAndIDs()
 	return leader
 }
 
@@ -158,7 +158,7 @@ func (e *Etcd) Leader() int {
 func (e *Etcd) MoveLeader(to int) {
 	e.t.Helper()
 	e.Members[to].await(func() error {
-		leader, ids := e.survey()
+		leader, ids := e.leaderAndIDs()
 		client := e.Client(e.t, e.Members[leader].Endpoint)
 		defer client.Close()
 		ctx, cancel := context.WithTimeout(e.t.Context(), 3*time.Second)
@@ -168,7 +168,7 @@ func (e *Etcd) MoveLeader(to int) {
 	})
 }
 
-func (e *Etcd) survey() (leader int, ids []uint64) {
+func (e *Etcd) leaderAndIDs() (leader int, ids []uint64) {
 	e.t.Helper()
 	client := e.Client(e.t)
 	defer client.Close()

@@ -1,6 +1,6 @@
-// Package survey reads files of latencies as people really save them. Every format becomes rows of
+// Package parse reads files of latencies as people really save them. Every format becomes rows of
 // text, and every figure ends in one tally, so names, units and repeats mean the same in all of them.
-package survey
+package parse
 
 import (
 	"bufio"
@@ -29,8 +29,8 @@ type Options struct {
 	MaxFigure time.Duration
 }
 
-// Survey is what a file held.
-type Survey struct {
+// Result is what a file held.
+type Result struct {
 	Names []string
 	// Cells holds each figure in nanoseconds, row by row. Zero means "not measured".
 	Cells  []int64
@@ -46,7 +46,7 @@ type Survey struct {
 // reader is one reading in progress.
 type reader struct {
 	Options
-	survey  Survey
+	result  Result
 	sites   roster
 	tally   tally
 	marks   decimalMarks
@@ -56,12 +56,12 @@ type reader struct {
 }
 
 // Read works out the input's format from its content, and reads it.
-func Read(input io.Reader, options Options) (*Survey, error) {
+func Read(input io.Reader, options Options) (*Result, error) {
 	text, err := load(input, options)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Options: options, survey: Survey{Links: options.Links}, sites: newRoster(options.MaxSites), unit: time.Millisecond}
+	r := &reader{Options: options, result: Result{Links: options.Links}, sites: newRoster(options.MaxSites), unit: time.Millisecond}
 	switch start := strings.TrimSpace(text); {
 	case start == "":
 		err = errors.New("it is empty; give a matrix, an edge list, JSON or GraphML")
@@ -130,14 +130,14 @@ func unfence(text string) string {
 	return text
 }
 
-func (r *reader) finish() (*Survey, error) {
+func (r *reader) finish() (*Result, error) {
 	if r.tally.count == 0 {
 		return nil, errors.New("it has no figure between two sites; blank, N/A, negative and 0 all mean \"not measured\"")
 	}
 	var merged []string
-	r.survey.Names, merged = r.sites.names()
+	r.result.Names, merged = r.sites.names()
 	var repeated int
-	r.survey.Cells, repeated = r.tally.settle(len(r.survey.Names))
+	r.result.Cells, repeated = r.tally.settle(len(r.result.Names))
 	if repeated > 0 {
 		r.notef("pairs given more than once take the median: %d", repeated)
 	}
@@ -148,10 +148,10 @@ func (r *reader) finish() (*Survey, error) {
 	if r.unit != time.Millisecond {
 		r.notef("the file counts in units of %v", r.unit)
 	}
-	if header := Key(r.survey.Column); !r.survey.Links && (strings.Contains(header, "one way") || slices.Contains(words(header), "owd")) {
-		r.notef("%s was taken as round trips; for one-way delays give --links", quote(r.survey.Column))
+	if header := Key(r.result.Column); !r.result.Links && (strings.Contains(header, "one way") || slices.Contains(words(header), "owd")) {
+		r.notef("%s was taken as round trips; for one-way delays give --links", quote(r.result.Column))
 	}
-	return &r.survey, nil
+	return &r.result, nil
 }
 
 // record takes one measurement. Zero stands for one that is missing.
@@ -169,7 +169,7 @@ func (r *reader) skip(describe func() string) {
 }
 
 func (r *reader) notef(format string, args ...any) {
-	r.survey.Notes = append(r.survey.Notes, fmt.Sprintf(format, args...))
+	r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
 }
 
 func (r *reader) noteList(what string, items []string) {

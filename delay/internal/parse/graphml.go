@@ -1,4 +1,4 @@
-package survey
+package parse
 
 import (
 	"cmp"
@@ -65,7 +65,7 @@ func (r *reader) readGraphML(text string) error {
 	if err != nil {
 		return err
 	}
-	r.survey.Format, r.survey.Links = "GraphML", true
+	r.result.Format, r.result.Links = "GraphML", true
 	ends, err := r.enrolNodes(g)
 	if err != nil {
 		return err
@@ -184,7 +184,7 @@ func (r *reader) findDelays(g *graph, located bool) (*element, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.survey.Column = names[chosen]
+	r.result.Column = names[chosen]
 	r.unit = cmp.Or(unitOfColumn(names[chosen]), r.unit)
 	return keys[chosen], nil
 }

@@ -1,4 +1,4 @@
-package survey
+package parse
 
 import (
 	"cmp"
@@ -31,8 +31,8 @@ func (r *reader) readEdges(t *table, header row, body []row) error {
 		return t.errorAt(cmp.Or(header.at, body[0].at), err)
 	}
 	list.unit = cmp.Or(unitOfTitle(units.cell(list.figure)), unitOfColumn(header.cell(list.figure)), r.unit)
-	r.survey.Format = cmp.Or(r.survey.Format, "an edge list")
-	r.survey.Column = cmp.Or(header.cell(list.figure), r.survey.Column, r.Column)
+	r.result.Format = cmp.Or(r.result.Format, "an edge list")
+	r.result.Column = cmp.Or(header.cell(list.figure), r.result.Column, r.Column)
 	for next := range t.from(body[0].at) {
 		err := r.readEdge(t, list, next)
 		if err != nil && list.isAside(next) {

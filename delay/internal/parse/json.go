@@ -1,4 +1,4 @@
-package survey
+package parse
 
 import (
 	"cmp"
@@ -50,9 +50,9 @@ func (r *reader) readJSON(text string) error {
 		if chosen, err = r.choose(paths, all); err != nil {
 			return err
 		}
-		r.survey.Column, r.Column = paths[chosen], ""
+		r.result.Column, r.Column = paths[chosen], ""
 	}
-	r.survey.Format, r.unit = "JSON", finds[chosen].unit
+	r.result.Format, r.unit = "JSON", finds[chosen].unit
 	return finds[chosen].read(r)
 }
 

@@ -1,4 +1,4 @@
-package survey
+package parse
 
 import (
 	"cmp"
@@ -156,7 +156,7 @@ func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Resul
 		if err != nil {
 			return gjson.Result{}, err
 		}
-		*chosen, r.survey.Column = names[c], names[c]
+		*chosen, r.result.Column = names[c], names[c]
 		r.unit = cmp.Or(unitOfColumn(names[c]), unitOfColumn(object.Get("unit").Str), r.unit)
 	}
 	return object.Get(gjson.Escape(*chosen)), nil

@@ -1,4 +1,4 @@
-package survey
+package parse
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ func (r *reader) readMatrix(t *table, layout *matrix) error {
 	if r.Column != "" {
 		return fmt.Errorf("it is a matrix, with one figure for each pair; leave out --column %s", quote(r.Column))
 	}
-	r.survey.Format = cmp.Or(r.survey.Format, "a matrix")
+	r.result.Format = cmp.Or(r.result.Format, "a matrix")
 	r.readTitles(t, layout.header.at)
 	var units row
 	if layout.labels >= 0 {

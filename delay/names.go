@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/caucus/caucus/delay/internal/parse"
 )
 
 // CompareNames orders names naturally: runs of digits compare as numbers, so node2 comes before node10.
@@ -49,13 +51,5 @@ func abridge(names []string) string {
 	for i := range quoted {
 		quoted[i] = fmt.Sprintf("%q", names[i])
 	}
-	return listFirst(quoted, len(names))
-}
-
-func listFirst(first []string, total int) string {
-	list := strings.Join(first, ", ")
-	if total > len(first) {
-		list += fmt.Sprintf(" and %d more", total-len(first))
-	}
-	return list
+	return parse.ListFirst(quoted, len(names))
 }

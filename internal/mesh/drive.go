@@ -1,8 +1,6 @@
 package mesh
 
 import (
-	"context"
-
 	"github.com/caucus/caucus/internal/clock"
 )
 
@@ -93,23 +91,4 @@ func (m *Mesh) announceChanges() {
 	for m.changed.wait(m.ctx) {
 		m.config.Changed()
 	}
-}
-
-// signal wakes a goroutine without ever waiting for it. It needs a capacity of one.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns false once ctx has ended.
-func (s signal) wait(ctx context.Context) bool {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

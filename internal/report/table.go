@@ -2,7 +2,6 @@
 package report
 
 import (
-	"encoding/json"
 	"io"
 
 	"charm.land/lipgloss/v2"
@@ -40,11 +39,4 @@ func (t Table) style(row, column int) lipgloss.Style {
 		return style.Bold(true).Foreground(lipgloss.Green)
 	}
 	return style
-}
-
-// JSON writes value as one indented object.
-func JSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/tenure"
 )
@@ -128,10 +129,7 @@ func (c Client) command(ctx context.Context, command tenure.Command) error {
 				outcomes <- answer
 				stop()
 			}
-			select {
-			case <-time.After(repeatAfter):
-			case <-polling.Done():
-			}
+			clock.Sleep(polling, repeatAfter)
 		}
 	})
 	if len(outcomes) == 0 {

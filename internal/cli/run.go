@@ -10,6 +10,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/child"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // exitRunFailure sets a failure of run itself apart from the statuses of its command.
@@ -107,7 +108,7 @@ func runStatus(ctx context.Context, err error) error {
 	if status, ended := errors.AsType[endedError](err); ended {
 		if status.bySignalToStop() {
 			// Ctrl-C reaches the command too, whose death may be noticed before the signal.
-			sleep(ctx, 100*time.Millisecond)
+			clock.Sleep(ctx, 100*time.Millisecond)
 		}
 		if ctx.Err() != nil {
 			status = 0
@@ -127,12 +128,4 @@ func runStatus(ctx context.Context, err error) error {
 		return nil
 	}
 	return &exitError{exitRunFailure, err}
-}
-
-// sleep returns after d, or when ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

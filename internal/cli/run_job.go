@@ -11,6 +11,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/child"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
@@ -60,7 +61,7 @@ func (j job) lead(ctx context.Context, node *caucus.Node) error {
 		case j.restart && (ended || unstarted):
 			pause = backOff(pause, time.Since(began))
 			j.logger.Warn("only voting for now", "cause", err, "for", pause)
-			sleep(ctx, pause)
+			clock.Sleep(ctx, pause)
 		default:
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/report"
 )
 
@@ -78,7 +79,7 @@ func awaitReady(ctx context.Context, ask statusSource, progress io.Writer) (cauc
 		readySince time.Time
 		lacking    = errors.New("no member has answered")
 	)
-	for ; ctx.Err() == nil; sleep(ctx, statusPeriod) {
+	for ; ctx.Err() == nil; clock.Sleep(ctx, statusPeriod) {
 		status, err := ask(ctx)
 		if err == nil {
 			err = unready(status)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // engineStatusTimeout outlasts the engines' default leases, and client-go's.
@@ -56,7 +57,7 @@ func askEngine(ctx context.Context, flags *engineFlags, cluster string, body fun
 		status := node.Status()
 		// A record may name a holder that is long dead. Only a renewal, or the lease's end, tells.
 		for status.Leader == "" && status.Lease > 0 && ctx.Err() == nil {
-			sleep(ctx, 20*time.Millisecond)
+			clock.Sleep(ctx, 20*time.Millisecond)
 			status = node.Status()
 		}
 		status.Nodes = slices.DeleteFunc(status.Nodes, func(n caucus.NodeStatus) bool { return n.Role == caucus.RoleWitness })

@@ -1,4 +1,4 @@
-// Package clock reads the time that leases are measured in.
+// Package clock reads the time that leases are measured in, and has what package time lacks.
 package clock
 
 import (

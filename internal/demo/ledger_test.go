@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 func TestTheLedgerCatchesBrokenPromises(t *testing.T) {
@@ -22,7 +23,7 @@ func TestTheLedgerCatchesBrokenPromises(t *testing.T) {
 		"a token used twice": {history{held(1, 0, 10), held(1, 20, 30)}, 0, true},
 	} {
 		overlap := test.terms.overlap(0)
-		err := Result{Overlap: milliseconds(overlap), TokensRise: test.terms.tokensRise()}.Check()
+		err := Result{Overlap: clock.Milliseconds(overlap), TokensRise: test.terms.tokensRise()}.Check()
 		if overlap != test.overlap || (err != nil) != test.broken {
 			t.Errorf("%s: got an overlap of %v and %v", name, overlap, err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/report"
 )
 
@@ -49,7 +50,7 @@ func faint(text string) string { return lipgloss.NewStyle().Faint(true).Render(t
 
 func ms[T ~float64](value T) string { return fmt.Sprintf("%.0f ms", value) }
 
-func spell(d time.Duration) string { return stress(ms(milliseconds(d))) }
+func spell(d time.Duration) string { return stress(ms(clock.Milliseconds(d))) }
 
 func (s *story) open() {
 	s.say("%s: five real nodes in this process, on the delays of five AWS regions.", stress("Caucus"))
@@ -110,7 +111,7 @@ func (s *story) failover(before, after caucus.Status, took, clearance time.Durat
 	}
 	s.say("%s, %s, takes over in %s.", stress(after.Leader), standing, spell(took))
 	if clearance >= 0 {
-		s.say("By then the lease of %s had been over for %s.", before.Leader, ms(milliseconds(clearance)))
+		s.say("By then the lease of %s had been over for %s.", before.Leader, ms(clock.Milliseconds(clearance)))
 	}
 }
 

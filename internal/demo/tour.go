@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
@@ -77,7 +78,7 @@ func (c *Cluster) Tour(ctx context.Context, w io.Writer) (Result, error) {
 		}
 	}
 	terms := c.ledger.read()
-	t.result.Terms, t.result.Overlap, t.result.TokensRise = len(terms), milliseconds(terms.overlap(0)), terms.tokensRise()
+	t.result.Terms, t.result.Overlap, t.result.TokensRise = len(terms), clock.Milliseconds(terms.overlap(0)), terms.tokensRise()
 	t.story.close(t.result)
 	return t.result, t.story.err
 }
@@ -86,8 +87,8 @@ func (t *tour) run(ctx context.Context, step func(context.Context) error) error 
 	ctx, cancel := context.WithTimeout(ctx, stepLimit)
 	defer cancel()
 	if len(t.result.Steps) > 0 {
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if !clock.Sleep(ctx, pause) {
+			return ctx.Err()
 		}
 	}
 	err := step(ctx)
@@ -148,8 +149,8 @@ func (t *tour) cutMost(ctx context.Context) error {
 		return err
 	}
 	took := time.Since(began)
-	if err := sleep(ctx, watchTime); err != nil {
-		return err
+	if !clock.Sleep(ctx, watchTime) {
+		return ctx.Err()
 	}
 	after, err := t.await(ctx, func(caucus.Status) bool { return true })
 	if err != nil {
@@ -222,8 +223,8 @@ func (t *tour) mend(ctx context.Context, name string, repair func() error) error
 func (t *tour) record(name, until string, took time.Duration, after caucus.Status) {
 	terms := t.ledger.read()
 	t.result.Steps = append(t.result.Steps, Step{
-		Name: name, Until: until, Took: milliseconds(took), Leader: after.Leader, Token: after.Token,
-		NewTerms: len(terms) - t.counted, Overlap: milliseconds(terms.overlap(t.counted)),
+		Name: name, Until: until, Took: clock.Milliseconds(took), Leader: after.Leader, Token: after.Token,
+		NewTerms: len(terms) - t.counted, Overlap: clock.Milliseconds(terms.overlap(t.counted)),
 	})
 	t.counted = len(terms)
 }
@@ -236,8 +237,8 @@ func (t *tour) await(ctx context.Context, condition func(caucus.Status) bool) (c
 				return status, nil
 			}
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
-			return caucus.Status{}, err
+		if !clock.Sleep(ctx, pollInterval) {
+			return caucus.Status{}, ctx.Err()
 		}
 	}
 }
@@ -258,15 +259,4 @@ func countLinks(s caucus.Status, state caucus.LinkState) (count int) {
 
 func othersThan(names ...string) []string {
 	return slices.DeleteFunc(regions(), func(name string) bool { return slices.Contains(names, name) })
-}
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/route"
 	"github.com/caucus/caucus/ring"
@@ -53,10 +54,7 @@ func Elect(ctx context.Context, config mesh.Config, rule vote.Rule, counter ring
 	case err == nil:
 	case ctx.Err() == nil:
 		p.giveUp(err)
-		select {
-		case <-time.After(conflictStay):
-		case <-ctx.Done():
-		}
+		clock.Sleep(ctx, conflictStay)
 		return Outcome{}, err
 	case p.note.Phase == electing:
 		return Outcome{}, fmt.Errorf("still waiting for %s: %w", p.awaited(), err)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // Explain answers "why does this member lead?" in a sentence, given the survey's order.
@@ -52,7 +54,7 @@ func explainRunnerUp(leader, best Candidate) string {
 
 func spell(d time.Duration) string {
 	if d < 10*time.Millisecond {
-		return fmt.Sprintf("%.2f ms", d.Seconds()*1000)
+		return fmt.Sprintf("%.2f ms", clock.Milliseconds(d))
 	}
-	return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	return fmt.Sprintf("%.1f ms", clock.Milliseconds(d))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/plan"
 	"github.com/caucus/caucus/vote"
 )
@@ -83,12 +84,10 @@ func (p Plan) scoreDecimals() int {
 // ms writes a round trip with the precision that this network's scale calls for.
 func (p Plan) ms(d time.Duration) string {
 	if p.Leader().MeanRoundTrip < 5*time.Millisecond {
-		return fmt.Sprintf("%.3f ms", inMilliseconds(d))
+		return fmt.Sprintf("%.3f ms", clock.Milliseconds(d))
 	}
-	return fmt.Sprintf("%.1f ms", inMilliseconds(d))
+	return fmt.Sprintf("%.1f ms", clock.Milliseconds(d))
 }
-
-func inMilliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 type planFact struct {
 	Label string
@@ -174,8 +173,8 @@ func (p Plan) PrintJSON(w io.Writer) error {
 	nodes := make([]node, len(p.Ranking))
 	for i, s := range p.Ranking {
 		nodes[i] = node{
-			s.Name, when(p.Election.Rule.HasBallots(), s.Score), when(hasOthers, inMilliseconds(s.MeanRoundTrip)),
-			inMilliseconds(s.QuorumRoundTrip), s.RelativeError, s.Priority,
+			s.Name, when(p.Election.Rule.HasBallots(), s.Score), when(hasOthers, clock.Milliseconds(s.MeanRoundTrip)),
+			clock.Milliseconds(s.QuorumRoundTrip), s.RelativeError, s.Priority,
 		}
 	}
 	dissent := map[vote.Rule]string{}
@@ -194,7 +193,7 @@ func (p Plan) PrintJSON(w io.Writer) error {
 		Nodes      []node               `json:"nodes"`
 	}{
 		p.Leader().Name, p.Election.Rule, p.Election.Preference,
-		when(hasOthers, inMilliseconds(p.RandomRoundTrip)), when(hasOthers, inMilliseconds(p.RandomRoundTrip-p.Leader().MeanRoundTrip)),
+		when(hasOthers, clock.Milliseconds(p.RandomRoundTrip)), when(hasOthers, clock.Milliseconds(p.RandomRoundTrip-p.Leader().MeanRoundTrip)),
 		dissent, append([]string{}, p.Election.Witnesses...), namesOf(p.Succession), nodes,
 	})
 }

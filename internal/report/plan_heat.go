@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"gonum.org/v1/plot/palette/moreland"
+
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
@@ -63,7 +65,7 @@ func (p Plan) heatMap() (*heatMap, error) {
 	means := p.blockMeans(order, h.PerBlock)
 	// A few wild figures must not wash out all the rest.
 	top := max(slices.Sorted(slices.Values(means))[len(means)*995/1000], 1)
-	if h.TopMS, h.Top = inMilliseconds(top), p.ms(top); slices.Max(means) > top {
+	if h.TopMS, h.Top = clock.Milliseconds(top), p.ms(top); slices.Max(means) > top {
 		h.Top += " or more"
 	}
 	colours, err := h.mixShades()
@@ -146,7 +148,7 @@ func (p Plan) writeFigures(h *heatMap, trips []time.Duration, levels []uint8) {
 			_, measured := p.Network.Figure(a, b)
 			trip, level := trips[i*len(row)+j], levels[i*len(row)+j]
 			row[j] = heatCell{
-				Figure: fmt.Sprintf("%.*f", decimals, inMilliseconds(trip)), Title: from + " ↔ " + to + ": " + p.ms(trip),
+				Figure: fmt.Sprintf("%.*f", decimals, clock.Milliseconds(trip)), Title: from + " ↔ " + to + ": " + p.ms(trip),
 				Shade: h.Shades[level], Dark: level > shades*17/32, Inferred: !measured,
 			}
 			h.Inferred = h.Inferred || !measured

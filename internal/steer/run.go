@@ -85,9 +85,7 @@ func (r *run) loop(ctx context.Context, snapshot Snapshot) error {
 		default:
 			r.outlive(err)
 		}
-		select {
-		case <-time.After(CheckEvery):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, CheckEvery) {
 			return ctx.Err()
 		}
 	}

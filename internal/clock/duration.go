@@ -1,0 +1,20 @@
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, or until ctx ends, and reports whether it waited to the end. Like every timer,
+// it may stand still through a suspend, so no lease may be timed by it.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Milliseconds keeps the fraction that [time.Duration.Milliseconds] drops.
+func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -71,9 +71,9 @@ func tourDemo(cmd *cobra.Command, cluster *demo.Cluster, asJSON bool) error {
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
-		return &exitError{status: 128 + int(syscall.SIGINT)}
+		return &exitError{status: exitInterrupted}
 	case errors.Is(err, syscall.EPIPE):
-		return &exitError{status: 128 + int(syscall.SIGPIPE)}
+		return &exitError{status: exitSignalled + int(syscall.SIGPIPE)}
 	case err != nil:
 		return err
 	}

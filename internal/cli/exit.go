@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -10,6 +11,10 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+
+	// Shells report this plus its number for a command that a signal ended.
+	exitSignalled   = 128
+	exitInterrupted = exitSignalled + int(syscall.SIGINT)
 )
 
 // exitError ends the process with a chosen status. With no cause, nothing is printed.

@@ -79,13 +79,13 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if f.html != "" {
-		if err := report.WriteFile(f.html, shown.RenderPage); err != nil {
+		if err := report.WriteFile(f.html, shown.HTML); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", f.html)
 	}
 	if f.json {
-		return shown.PrintJSON(cmd.OutOrStdout())
+		return shown.JSON(cmd.OutOrStdout())
 	}
 	return shown.Print(cmd.OutOrStdout())
 }

@@ -27,7 +27,7 @@ type endedError int
 func (s endedError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func (s endedError) bySignalToStop() bool {
-	signal := syscall.Signal(s - 128)
+	signal := syscall.Signal(s - exitSignalled)
 	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
 }
 

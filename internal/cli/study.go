@@ -12,9 +12,6 @@ import (
 	"github.com/caucus/caucus/study"
 )
 
-// exitInterrupted is what shells report for a command that Ctrl-C ended.
-const exitInterrupted = 130
-
 func newStudyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "study",

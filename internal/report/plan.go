@@ -153,8 +153,8 @@ func (p Plan) dissent() (lines []string) {
 	return lines
 }
 
-// PrintJSON writes the plan as one object, in which an undefined figure is null.
-func (p Plan) PrintJSON(w io.Writer) error {
+// JSON writes the plan as one object, in which an undefined figure is null.
+func (p Plan) JSON(w io.Writer) error {
 	type node struct {
 		Name          string   `json:"name"`
 		Score         *float64 `json:"score"`

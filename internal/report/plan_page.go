@@ -13,8 +13,8 @@ var planBody string
 // mostRowsOpen keeps a long ranking from slowing the page: a browser lays out no folded row.
 const mostRowsOpen = 250
 
-// RenderPage writes the plan as one self-contained page.
-func (p Plan) RenderPage(w io.Writer) error {
+// HTML writes the plan as one self-contained page.
+func (p Plan) HTML(w io.Writer) error {
 	heat, err := p.heatMap()
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func TestPlanPageOfALargeNetwork(t *testing.T) {
 		t.Fatal(err)
 	}
 	var rendered strings.Builder
-	if err := (report.Plan{Plan: made}).RenderPage(&rendered); err != nil {
+	if err := (report.Plan{Plan: made}).HTML(&rendered); err != nil {
 		t.Fatal(err)
 	}
 	page := rendered.String()

@@ -141,7 +141,7 @@ func (n *Node) Status() Status {
 
 func describeNodes(report tenure.Report, order []place.Candidate, leader string, troubles map[string]error) []NodeStatus {
 	rank := func(name string) int {
-		if i := slices.IndexFunc(order, func(c place.Candidate) bool { return c.Name == name }); i >= 0 {
+		if i := place.Index(order, name); i >= 0 {
 			return i
 		}
 		return len(order)

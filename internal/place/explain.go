@@ -2,7 +2,6 @@ package place
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
@@ -10,7 +9,7 @@ import (
 
 // Explain answers "why does this member lead?" in a sentence, given the survey's order.
 func (s Survey) Explain(leader string, order []Candidate) string {
-	at := slices.IndexFunc(order, func(c Candidate) bool { return c.Name == leader })
+	at := Index(order, leader)
 	switch {
 	case at < 0 && s.Member(leader).Reachable:
 		return leader + " leads until its work has stopped."

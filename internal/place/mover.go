@@ -1,7 +1,6 @@
 package place
 
 import (
-	"slices"
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
@@ -59,7 +58,7 @@ func (m *Mover) Reset() { m.betterSince = nil }
 // Consider compares the leader with the candidates, which are in order, best first. Call it often:
 // a candidate's advantage counts as lasting only if every call sees it.
 func (m *Mover) Consider(now clock.Time, leader string, order []Candidate) Move {
-	at := slices.IndexFunc(order, func(c Candidate) bool { return c.Name == leader })
+	at := Index(order, leader)
 	if at < 0 || leader != m.leader {
 		m.leader, m.betterSince = leader, nil
 	}

@@ -54,6 +54,11 @@ func Names(order []Candidate) []string {
 	return names
 }
 
+// Index returns the named candidate's place in an order, or -1.
+func Index(order []Candidate, name string) int {
+	return slices.IndexFunc(order, func(c Candidate) bool { return c.Name == name })
+}
+
 // Order returns the members that may lead, best first: by pin, priority, direct links, then the rule.
 func (s Survey) Order() []Candidate {
 	election, delays := s.election()

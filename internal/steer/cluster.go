@@ -51,13 +51,13 @@ type Status struct {
 type Link struct {
 	// Active says that the two are connected. Samples cannot: etcd repeats a dead peer's last figure.
 	Active bool
-	Tally
+	Totals
 	// Steady says that no sample is far from the rest, so their mean may stand for the present.
 	Steady bool
 }
 
-// Tally adds up samples of a round trip.
-type Tally struct {
+// Totals add up samples of a round trip.
+type Totals struct {
 	Sum   time.Duration
 	Count uint64
 	// Blanks counts the samples of zero that etcd records until a peer has first answered.
@@ -65,15 +65,15 @@ type Tally struct {
 }
 
 // mean is 0 if nothing was measured.
-func (t Tally) mean() time.Duration {
+func (t Totals) mean() time.Duration {
 	if t.Count <= t.Blanks {
 		return t.Sum
 	}
 	return t.Sum / time.Duration(t.Count-t.Blanks)
 }
 
-func (t Tally) since(earlier Tally) Tally {
-	return Tally{t.Sum - earlier.Sum, t.Count - earlier.Count, t.Blanks - earlier.Blanks}
+func (t Totals) since(earlier Totals) Totals {
+	return Totals{t.Sum - earlier.Sum, t.Count - earlier.Count, t.Blanks - earlier.Blanks}
 }
 
 func (s Snapshot) leader() Member {

@@ -58,7 +58,7 @@ func (e entry) after(link Link, known bool) entry {
 	case link.Count-e.Count < samplesPerRound:
 		return e
 	}
-	return entry{Link: link, latest: link.since(e.Tally).mean(), earlier: e.latest, fresh: true}
+	return entry{Link: link, latest: link.since(e.Totals).mean(), earlier: e.latest, fresh: true}
 }
 
 // evidence is what the ledger holds on some members.

@@ -11,17 +11,17 @@ func TestEntryFollowsTotals(t *testing.T) {
 	var e entry
 	for i, step := range []struct {
 		why             string
-		tally           Tally
+		tally           Totals
 		latest, earlier time.Duration
 		fresh           bool
 	}{
-		{"blanks do not thin the history", Tally{60 * ms, 6, 4}, 30 * ms, 0, false},
-		{"half a round is no figure", Tally{100 * ms, 7, 4}, 30 * ms, 0, false},
-		{"a round is the change in sum over the change in count", Tally{180 * ms, 8, 4}, 60 * ms, 30 * ms, true},
-		{"it stands until the next", Tally{180 * ms, 8, 4}, 60 * ms, 30 * ms, true},
-		{"a restart begins a new history", Tally{10 * ms, 2, 0}, 5 * ms, 0, false},
+		{"blanks do not thin the history", Totals{60 * ms, 6, 4}, 30 * ms, 0, false},
+		{"half a round is no figure", Totals{100 * ms, 7, 4}, 30 * ms, 0, false},
+		{"a round is the change in sum over the change in count", Totals{180 * ms, 8, 4}, 60 * ms, 30 * ms, true},
+		{"it stands until the next", Totals{180 * ms, 8, 4}, 60 * ms, 30 * ms, true},
+		{"a restart begins a new history", Totals{10 * ms, 2, 0}, 5 * ms, 0, false},
 	} {
-		e = e.after(Link{Tally: step.tally}, i > 0)
+		e = e.after(Link{Totals: step.tally}, i > 0)
 		if e.latest != step.latest || e.earlier != step.earlier || e.fresh != step.fresh {
 			t.Errorf("%s: got %+v", step.why, e)
 		}

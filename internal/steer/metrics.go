@@ -90,7 +90,7 @@ func labelledID(metric *dto.Metric, label string) ID {
 }
 
 func readLink(histogram *dto.Histogram) Link {
-	link := Link{Tally: Tally{Sum: time.Duration(histogram.GetSampleSum() * float64(time.Second)), Count: histogram.GetSampleCount()}}
+	link := Link{Totals: Totals{Sum: time.Duration(histogram.GetSampleSum() * float64(time.Second)), Count: histogram.GetSampleCount()}}
 	lowest, highest := math.Inf(1), 0.0
 	var below uint64
 	for i, bucket := range histogram.GetBucket() {

@@ -151,7 +151,7 @@ func (p *Pilot) lasted(d Decision, ev evidence, absent int) bool {
 
 // bestRival returns the first candidate above the leader that would be worth a move.
 func bestRival(order []place.Candidate, leader place.Candidate) (place.Candidate, place.Reason) {
-	for _, rival := range order[:slices.Index(place.Names(order), leader.Name)] {
+	for _, rival := range order[:place.Index(order, leader.Name)] {
 		if reason := place.Advantage(rival, leader); reason != place.Stay {
 			return rival, reason
 		}

@@ -48,5 +48,5 @@ func (p Policy) order(delays *delay.Matrix, absent int, barred map[string]string
 }
 
 func find(order []place.Candidate, name string) place.Candidate {
-	return order[slices.Index(place.Names(order), name)]
+	return order[place.Index(order, name)]
 }

@@ -322,7 +322,10 @@ func TestFailures(t *testing.T) {
 		"move the leader from c to b: timed out":               func(w *world, _ *Options) { w.refuse = errors.New("timed out") },
 		"root role":                                            func(w *world, o *Options) { w.refuse, o.Watch = ErrDenied, true },
 		"did not settle within 2m0s": func(w *world, _ *Options) {
-			w.edit = func(_ time.Duration, s *Snapshot) error { eachLink(s, func(l *Link) { l.Tally = Tally{} }); return nil }
+			w.edit = func(_ time.Duration, s *Snapshot) error {
+				eachLink(s, func(l *Link) { l.Totals = Totals{} })
+				return nil
+			}
 		},
 	} {
 		w, options := farLeader(), Options{Apply: true}

@@ -54,7 +54,8 @@ func runStudy(cmd *cobra.Command, grid study.Grid) ([]study.Cell, error) {
 	return cells, err
 }
 
-// write prints first and tries every file, so that one bad path does not lose a long run.
+// write tries every output, so that one bad path does not lose a long run. Printing comes last,
+// since a closed pipe ends the process.
 func (f *studyFlags) write(cmd *cobra.Command, result report.Study) error {
 	show := result.Print
 	if f.json {
@@ -72,9 +73,9 @@ func (f *studyFlags) write(cmd *cobra.Command, result report.Study) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
 		return nil
 	}
-	err := cmp.Or(show(cmd.OutOrStdout()), save(f.html, result.HTML))
+	err := save(f.html, result.HTML)
 	if f.csv != toStdout {
 		err = cmp.Or(err, save(f.csv, result.CSV))
 	}
-	return err
+	return cmp.Or(err, show(cmd.OutOrStdout()))
 }

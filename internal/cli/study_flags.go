@@ -60,6 +60,10 @@ func (f *studyFlags) grid(cmd *cobra.Command) (grid study.Grid, err error) {
 		return grid, usageErrorf("--json and --csv both print; drop one, or save with --csv=FILE")
 	case given("network") && f.network == "":
 		return grid, usageErrorf("--network needs a file")
+	case sameFile(f.network, f.csv) || sameFile(f.network, f.html):
+		return grid, usageErrorf("the results would overwrite the latencies in %s; choose another path", f.network)
+	case f.html != "" && f.html == f.csv:
+		return grid, usageErrorf("--csv and --html name one file; give each its own")
 	case given("network") && (given("nodes") || given("connect")):
 		return grid, usageErrorf("--nodes and --connect describe random networks; drop them, or drop --network")
 	case !given("network") && (given("links") || given("column")):

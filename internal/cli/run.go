@@ -47,6 +47,10 @@ The exit status is the command's own if it ends by itself, 0 after a requested s
 }
 
 func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger) error {
+	if len(args) == 0 && cmd.ArgsLenAtDash() == 0 {
+		// An empty variable must not make a leader that runs nothing.
+		return usageErrorf("no command follows --; name one, or drop the -- to run as a sidecar")
+	}
 	ctx := cmd.Context()
 	config, err := flags.config(args)
 	if err != nil {

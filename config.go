@@ -76,12 +76,8 @@ type Config struct {
 	disk  embedded.Disk
 }
 
-// ErrConfig matches an error of [Start] that the Config alone causes.
-var ErrConfig = errors.New("invalid configuration")
-
-type configError struct{ error }
-
-func (configError) Is(target error) bool { return target == ErrConfig }
+// ErrConfig matches an error of [Start] or [ElectOnce] that the configuration alone causes.
+var ErrConfig = mesh.ErrConfig
 
 // NewSecret returns a new random cluster secret.
 func NewSecret() string { return mesh.NewSecret() }
@@ -111,6 +107,9 @@ func (c Config) withDefaults() Config {
 func (c Config) check() error {
 	if err := mesh.CheckName(c.Name); err != nil {
 		return err
+	}
+	if err := mesh.CheckName(c.Cluster); err != nil {
+		return fmt.Errorf("the cluster's %w", err)
 	}
 	if err := checkRule(c.Rule); err != nil {
 		return err

@@ -187,14 +187,20 @@ func TestBadConfigIsRefusedAndTouchesNoDisk(t *testing.T) {
 		"lease of 1ms":      func(c *caucus.Config) { c.Lease = time.Millisecond },
 		"-1 clients":        func(c *caucus.Config) { c.Clients = -1 },
 		"rule":              func(c *caucus.Config) { c.Rule = 99 },
+		"cluster's name":    func(c *caucus.Config) { c.Cluster = "a b" },
+		"listen on;":        func(c *caucus.Config) { c.Conn, c.Listen = nil, "7420" },
 		"in use":            func(c *caucus.Config) { c.Conn = nil },
 	} {
 		config := loopback(t, 1)[0]
 		conn, dir := config.Conn, filepath.Join(config.DataDir, "state")
 		config.DataDir = dir
 		change(&config)
-		if _, err := caucus.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := caucus.Start(t.Context(), config)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+		if matches := errors.Is(err, caucus.ErrConfig); matches != (want != "in use") {
+			t.Errorf("%s: matches ErrConfig: %t", want, matches)
 		}
 		if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("%s: the directory was made", want)

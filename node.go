@@ -42,7 +42,7 @@ type Node struct {
 func Start(ctx context.Context, config Config) (*Node, error) {
 	config = config.withDefaults()
 	if err := config.check(); err != nil {
-		return nil, configError{err}
+		return nil, mesh.BadConfig(err)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func ElectOnce(ctx context.Context, config OnceConfig) (OnceResult, error) {
 		if config.Conn != nil {
 			config.Conn.Close()
 		}
-		return OnceResult{}, err
+		return OnceResult{}, mesh.BadConfig(err)
 	}
 	outcome, err := once.Elect(ctx, mesh.Config{
 		Cluster: config.Cluster, Name: config.Name, Peers: config.Peers, Secrets: config.Secrets,

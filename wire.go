@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/caucus/caucus/internal/embedded"
+	"github.com/caucus/caucus/internal/hosted"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/store"
 	"github.com/caucus/caucus/internal/tenure"
@@ -26,7 +27,7 @@ func (n *Node) wire(ctx context.Context) (err error) {
 		setup.Peers, setup.Network = c.Peers, n.mesh
 	}
 	if c.Engine != nil {
-		n.keeper, err = openEngine(ctx, c.Engine, setup)
+		n.keeper, err = hosted.Open(ctx, c.Engine, setup)
 	} else {
 		n.keeper, err = n.openEmbedded(setup)
 	}

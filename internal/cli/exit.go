@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/caucus/caucus"
 )
 
 const (
@@ -44,6 +46,9 @@ func action(body func(cmd *cobra.Command, args []string) error) func(*cobra.Comm
 		err := body(cmd, args)
 		if _, chosen := errors.AsType[*exitError](err); err == nil || chosen {
 			return err
+		}
+		if errors.Is(err, caucus.ErrConfig) {
+			return &exitError{exitUsage, err}
 		}
 		return &exitError{exitFailure, err}
 	}

@@ -64,6 +64,9 @@ func (f *ringElectFlags) config() (config caucus.OnceConfig, err error) {
 }
 
 func (f *ringElectFlags) run(cmd *cobra.Command) error {
+	if err := flagsFromEnvironment(cmd.Flags(), "name", "peers", "secret-file", "cluster", "listen"); err != nil {
+		return err
+	}
 	config, err := f.config()
 	if err != nil {
 		return err

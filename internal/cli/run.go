@@ -122,11 +122,8 @@ func runStatus(ctx context.Context, err error) error {
 	if failure, ok := errors.AsType[*child.StartError](err); ok {
 		return &exitError{failure.Status(), err}
 	}
-	if _, chosen := errors.AsType[*exitError](err); chosen {
+	if _, chosen := errors.AsType[*exitError](err); chosen || errors.Is(err, caucus.ErrConfig) {
 		return err
-	}
-	if errors.Is(err, caucus.ErrConfig) {
-		return &exitError{exitUsage, err}
 	}
 	if err == nil || ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil

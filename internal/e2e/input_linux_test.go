@@ -53,6 +53,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 		{"--lease 1ms", 2, "out of range"},
 		{"--grace -1s", 2, "negative"},
 		{"--clients -1", 2, "out of range"},
+		{"--listen 7420", 2, "no address to listen on"},
 		{"--health http://", 2, "URL"},
 		{"--secret-file weak", 125, "caucus keygen"},
 		{"--secret-file nowhere", 125, "caucus keygen"},

@@ -3,11 +3,13 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caucus/caucus/internal/clock"
@@ -15,6 +17,16 @@ import (
 
 // DefaultCluster names a cluster that was given no name.
 const DefaultCluster = "caucus"
+
+// ErrConfig matches an error that a configuration alone causes, whatever the state of the host.
+var ErrConfig = errors.New("invalid configuration")
+
+// BadConfig makes err match [ErrConfig], and keeps its text.
+func BadConfig(err error) error { return configError{err} }
+
+type configError struct{ error }
+
+func (e configError) Unwrap() []error { return []error{e.error, ErrConfig} }
 
 // Config describes one member. Only Name, Peers and Secrets are required.
 type Config struct {
@@ -55,6 +67,9 @@ func (c *Config) complete() error {
 		return fmt.Errorf("name %.80q is not among the peers (%s); use one of those, or add it to the list", c.Name, names)
 	}
 	c.Listen = cmp.Or(c.Listen, c.Peers[c.Name])
+	if c.Conn == nil && !hasPort(c.Listen) {
+		return fmt.Errorf("%.80q is no address to listen on; write it like :7420 or 10.0.0.1:7420", c.Listen)
+	}
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Clock == nil {
 		c.Clock = clock.Runtime()
@@ -69,4 +84,12 @@ func (c *Config) complete() error {
 		c.Serve = func(context.Context, []byte) []byte { return nil }
 	}
 	return nil
+}
+
+func hasPort(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	return err == nil
 }

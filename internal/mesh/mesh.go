@@ -64,11 +64,11 @@ func Listen(config Config) (m *Mesh, err error) {
 		}
 	}()
 	if err := config.complete(); err != nil {
-		return nil, err
+		return nil, BadConfig(err)
 	}
 	id, err := newIdentity(config.Secrets)
 	if err != nil {
-		return nil, err
+		return nil, BadConfig(err)
 	}
 	if config.Conn == nil {
 		if config.Conn, err = bind(config.Listen); err != nil {

@@ -44,7 +44,7 @@ type OnceResult struct {
 func ElectOnce(ctx context.Context, config OnceConfig) (OnceResult, error) {
 	counter, err := ring.ParseCounter(string(cmp.Or(config.Counter, ring.NodeCounter)))
 	if err == nil {
-		_, err = config.Rule.MarshalText()
+		err = checkRule(config.Rule)
 	}
 	if err != nil {
 		if config.Conn != nil {

@@ -219,6 +219,13 @@ func TestElectOnceRefusesTermsThatDiffer(t *testing.T) {
 	}
 }
 
+func TestElectOnceRefusesAnUnknownRuleWithoutWaitingForPeers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newOnceGroup(t, 1, "a", "b")
+		g.refused("unknown rule", g.start("a", func(c *caucus.OnceConfig) { c.Rule = vote.Quorum + 1 }))
+	})
+}
+
 func TestElectOnceRefusesTwoProcessesOfOneName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newOnceGroup(t, 1, "a", "b", "c")

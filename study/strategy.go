@@ -2,7 +2,6 @@ package study
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/caucus/caucus/vote"
 )
@@ -13,26 +12,12 @@ type Strategy struct {
 	Preference vote.Preference
 }
 
-// Label returns the paper's name for the strategy, or "" if it has none.
-func (s Strategy) Label() string {
-	label := map[vote.Rule]string{vote.Borda: "B", vote.PluApp: "P", vote.Random: "R"}[s.Rule]
-	if label != "" && s.Rule.HasBallots() && s.Preference == vote.RoundTrip {
-		label += "2"
-	}
-	return label
-}
-
-// PreferenceName is "none" for a rule with no ballots.
-func (s Strategy) PreferenceName() string {
-	if !s.Rule.HasBallots() {
-		return "none"
-	}
-	return s.Preference.String()
-}
-
 // String returns the rule and preference, as in "borda, round-trip".
 func (s Strategy) String() string {
-	return strings.TrimSuffix(s.Rule.String()+", "+s.PreferenceName(), ", none")
+	if !s.Rule.HasBallots() {
+		return s.Rule.String()
+	}
+	return s.Rule.String() + ", " + s.Preference.String()
 }
 
 // strategies lists the rules without ballots, then the rest by one-way delay, then by round trip.

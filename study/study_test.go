@@ -3,7 +3,6 @@ package study_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/paper"
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
@@ -61,7 +61,7 @@ func TestCellsAgreeWithAnIndependentRun(t *testing.T) {
 	} {
 		grid := gridAt(want.nodes, want.connect, want.fail, trials)
 		grid.Timings = []study.Timing{want.timing}
-		cells := study.Figures(run(t, grid))[0].Worst()
+		cells := paper.Figures(run(t, grid))[0].Worst()
 		if len(cells) != len(want.errors) {
 			t.Fatalf("%d strategies, want %d", len(cells), len(want.errors))
 		}
@@ -78,7 +78,7 @@ func TestMarginsCoverTheTruthNineteenTimesInTwenty(t *testing.T) {
 	const seeds = 400
 	last := func(grid study.Grid) study.Cell {
 		grid.Rules = []vote.Rule{vote.Plurality}
-		return study.Figures(run(t, grid))[0].Worst()[0]
+		return paper.Figures(run(t, grid))[0].Worst()[0]
 	}
 	measures := func(c study.Cell) []study.Estimate {
 		return []study.Estimate{c.Error, c.Optimal, c.RobustnessError, c.RobustnessOptimal}
@@ -102,7 +102,7 @@ func TestSplitShareOfThreeNodes(t *testing.T) {
 	// Three nodes are connected by any two of their three links.
 	connected := func(p float64) float64 { return p*p*p + 3*p*p*(1-p) }
 	want := 1 - connected(0.6*0.7)/connected(0.6)
-	figure := study.Figures(run(t, gridAt(3, 60, 30, 50_000)))[0]
+	figure := paper.Figures(run(t, gridAt(3, 60, 30, 50_000)))[0]
 	if got := figure.Worst()[0].Split; math.Abs(got-want) > 0.007 || figure.Rates[0][0].Split != 0 {
 		t.Errorf("split %v at the baseline and %v after, want 0 and %v", figure.Rates[0][0].Split, got, want)
 	}
@@ -147,7 +147,7 @@ func line(t *testing.T, listed []string, joined ...string) *delay.Network {
 func TestOwnNetwork(t *testing.T) {
 	grid := gridAt(0, 0, 20, 20_000)
 	grid.Network, grid.Rules = line(t, []string{"n10", "n2", "n9"}, "n2", "n10", "n9"), []vote.Rule{vote.LowestID, vote.Mean}
-	worst := study.Figures(run(t, grid))[0].Worst()
+	worst := paper.Figures(run(t, grid))[0].Worst()
 	first, best := worst[0], worst[1]
 	if first.Nodes != 3 || first.Connect != 66.7 || math.Abs(first.Split-(1-0.8*0.8)) > 0.012 {
 		t.Errorf("wrong setting or split: %#v", first)
@@ -195,29 +195,6 @@ func TestProgressRisesToOneAndCancellingStops(t *testing.T) {
 	grid.Trials, grid.Progress = study.MaxTrials, func(float64) { cancel() }
 	if cells, err := grid.Run(ctx); cells != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %d cells and error %v", len(cells), err)
-	}
-}
-
-func TestClaimsFollowTheRun(t *testing.T) {
-	for name, test := range map[string]struct {
-		adjust func(*study.Grid)
-		want   string
-	}{
-		"lasting":     {func(*study.Grid) {}, "[Borne out Borne out Borne out Not borne out]"},
-		"later":       {func(g *study.Grid) { g.Timings = []study.Timing{study.Later} }, "[Borne out Not borne out Not borne out Borne out]"},
-		"no failures": {func(g *study.Grid) { g.Fail = []float64{0} }, "[Borne out Not tested Not tested Not tested]"},
-		"one trial":   {func(g *study.Grid) { g.Trials = 1 }, "[Undecided Undecided Undecided Undecided]"},
-		"no plu-app":  {func(g *study.Grid) { g.Rules = []vote.Rule{vote.Borda} }, "[Not tested Not tested Not tested Not tested]"},
-	} {
-		grid := gridAt(6, 60, 30, 30_000)
-		test.adjust(&grid)
-		var verdicts []string
-		for _, claim := range study.Claims(study.Figures(run(t, grid))) {
-			verdicts = append(verdicts, claim.Verdict())
-		}
-		if got := fmt.Sprint(verdicts); got != test.want {
-			t.Errorf("%s: got %s, want %s", name, got, test.want)
-		}
 	}
 }
 

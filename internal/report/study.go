@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/caucus/caucus/internal/paper"
 	"github.com/caucus/caucus/study"
-	"github.com/caucus/caucus/vote"
 )
 
 // Study is a finished run of the link-failure study.
@@ -26,11 +26,11 @@ type Study struct {
 // studyPart is all that one timing showed.
 type studyPart struct {
 	Timing  study.Timing
-	Figures []study.Figure
+	Figures []paper.Figure
 }
 
 func (s Study) parts() (parts []studyPart) {
-	for _, figure := range study.Figures(s.Cells) {
+	for _, figure := range paper.Figures(s.Cells) {
 		if len(parts) == 0 || parts[len(parts)-1].Timing != figure.Timing {
 			parts = append(parts, studyPart{Timing: figure.Timing})
 		}
@@ -55,7 +55,7 @@ func (s Study) Print(w io.Writer) error {
 		fmt.Fprintf(w, "\nTiming %s: %s\n\n", part.Timing, part.Meaning())
 		fmt.Fprintf(w, "Relative error, %%: 0 is the best leader and 100 the worst.%s\n", part.margin())
 		for _, strategy := range part.Strategies() {
-			if label := studyLabel(strategy); label != strategy.String() {
+			if label := paper.Label(strategy); label != strategy.String() {
 				fmt.Fprintf(w, "  %-4s%s\n", label, strategy)
 			}
 		}
@@ -83,13 +83,13 @@ func (p studyPart) Meaning() string {
 	}[p.Timing]
 }
 
-func (p studyPart) Claims() []study.Claim { return study.Claims(p.Figures) }
+func (p studyPart) Claims() []paper.Claim { return paper.Claims(p.Figures) }
 
 func (p studyPart) HighestFail() float64 { return p.Figures[0].Worst()[0].Fail }
 
 func (p studyPart) Strategies() []study.Strategy { return strategiesOf(p.Figures[0]) }
 
-func strategiesOf(figure study.Figure) (strategies []study.Strategy) {
+func strategiesOf(figure paper.Figure) (strategies []study.Strategy) {
 	for _, cell := range figure.Worst() {
 		strategies = append(strategies, cell.Strategy)
 	}
@@ -113,7 +113,7 @@ func (p studyPart) margin() string {
 func (p studyPart) Errors() Table {
 	table := Table{Header: []string{"Nodes", "Connect", "Fail", "Split"}}
 	for _, strategy := range p.Strategies() {
-		table.Header = append(table.Header, studyLabel(strategy))
+		table.Header = append(table.Header, paper.Label(strategy))
 	}
 	for _, figure := range p.Figures {
 		for _, rate := range figure.Rates {
@@ -137,7 +137,7 @@ func (p studyPart) Robustness() Table {
 		for _, cell := range figure.Worst() {
 			least = append(least, cell.Error.Value == best.Error.Value)
 			table.Rows = append(table.Rows, []string{
-				fmt.Sprintf("%d at %v%%", cell.Nodes, cell.Connect), studyLabel(cell.Strategy),
+				fmt.Sprintf("%d at %v%%", cell.Nodes, cell.Connect), paper.Label(cell.Strategy),
 				withMargin(cell.Error, "", 2), fmt.Sprintf("%.3f", cell.Optimal.Value),
 				withMargin(cell.RobustnessError, "+", 1), withMargin(cell.RobustnessOptimal, "+", 3),
 			})
@@ -155,15 +155,7 @@ func withMargin(e study.Estimate, sign string, decimals int) string {
 	return strings.TrimSuffix(text, " ±NaN")
 }
 
-// studyLabel extends the paper's labels to plurality.
-func studyLabel(s study.Strategy) string {
-	if s.Rule == vote.Plurality {
-		return map[vote.Preference]string{vote.OneWay: "Pl", vote.RoundTrip: "Pl2"}[s.Preference]
-	}
-	return cmp.Or(s.Label(), s.String())
-}
-
-func studyCases(c study.Claim) string {
+func studyCases(c paper.Claim) string {
 	if c.For+c.Against+c.Undecided == 0 {
 		return "This grid lacks the rules or failure rates for it."
 	}

@@ -10,20 +10,21 @@ import (
 
 	"github.com/go-analyze/charts/chartdraw"
 
+	"github.com/caucus/caucus/internal/paper"
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
 
-func robustnessChart(figure study.Figure) (template.HTML, error) {
+func robustnessChart(figure paper.Figure) (template.HTML, error) {
 	return studyChart(figure, drawnStrategies(figure), func(c study.Cell) study.Estimate { return c.RobustnessError })
 }
 
 // undefinedRobustness tells which lines robustnessChart lacks.
-func undefinedRobustness(figure study.Figure) string {
+func undefinedRobustness(figure paper.Figure) string {
 	var labels []string
 	for _, cell := range figure.Worst() {
 		if math.IsNaN(cell.RobustnessError.Value) && slices.Contains(drawnStrategies(figure), cell.Strategy) {
-			labels = append(labels, studyLabel(cell.Strategy))
+			labels = append(labels, paper.Label(cell.Strategy))
 		}
 	}
 	if len(labels) == 0 {
@@ -33,12 +34,12 @@ func undefinedRobustness(figure study.Figure) string {
 }
 
 // errorChart leaves out the random leader, whose error would flatten the others' lines.
-func errorChart(figure study.Figure) (template.HTML, error) {
+func errorChart(figure paper.Figure) (template.HTML, error) {
 	return studyChart(figure, without(vote.Random, drawnStrategies(figure)), func(c study.Cell) study.Estimate { return c.Error })
 }
 
 // randomError tells what errorChart leaves out.
-func randomError(figure study.Figure) string {
+func randomError(figure paper.Figure) string {
 	var errors []float64
 	for _, cell := range slices.Concat(figure.Rates...) {
 		if cell.Rule == vote.Random {
@@ -52,7 +53,7 @@ func randomError(figure study.Figure) string {
 }
 
 // drawnStrategies leaves out plurality, which is not in the paper's figures.
-func drawnStrategies(figure study.Figure) []study.Strategy {
+func drawnStrategies(figure paper.Figure) []study.Strategy {
 	all := strategiesOf(figure)
 	if !slices.ContainsFunc(all, func(s study.Strategy) bool { return s.Rule.HasBallots() && s.Rule != vote.Plurality }) {
 		return all
@@ -69,10 +70,10 @@ func without(rule vote.Rule, all []study.Strategy) []study.Strategy {
 }
 
 // lineClass names a strategy's style in the page's CSS, which also serves the legend and the dark theme.
-func lineClass(s study.Strategy) string { return s.Rule.String() + " " + s.PreferenceName() }
+func lineClass(s study.Strategy) string { return s.Rule.String() + " " + preferenceName(s) }
 
 // studyChart plots one measure against the failure rate, with a band for its 95% interval.
-func studyChart(figure study.Figure, strategies []study.Strategy, measure func(study.Cell) study.Estimate) (template.HTML, error) {
+func studyChart(figure paper.Figure, strategies []study.Strategy, measure func(study.Cell) study.Estimate) (template.HTML, error) {
 	var bands, lines []chartdraw.Series
 	var low, high float64
 	for _, strategy := range strategies {

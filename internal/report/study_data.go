@@ -31,6 +31,13 @@ type studyRecord struct {
 	Trials                  int          `json:"trials"`
 }
 
+func preferenceName(s study.Strategy) string {
+	if !s.Rule.HasBallots() {
+		return "none"
+	}
+	return s.Preference.String()
+}
+
 // measure is a figure that may be undefined: null in JSON, and empty in CSV.
 type measure float64
 
@@ -58,7 +65,7 @@ func (s Study) records() []studyRecord {
 	records := make([]studyRecord, len(s.Cells))
 	for i, c := range s.Cells {
 		records[i] = studyRecord{
-			c.Timing, c.Nodes, c.Connect, c.Fail, c.Rule.String(), c.PreferenceName(),
+			c.Timing, c.Nodes, c.Connect, c.Fail, c.Rule.String(), preferenceName(c.Strategy),
 			measure(c.Error.Value), measure(c.Error.Margin), measure(c.Optimal.Value), measure(c.Optimal.Margin),
 			measure(c.RobustnessError.Value), measure(c.RobustnessError.Margin),
 			measure(c.RobustnessOptimal.Value), measure(c.RobustnessOptimal.Margin), measure(c.Split), c.Trials,

@@ -5,6 +5,8 @@ import (
 	"html/template"
 	"io"
 	"strings"
+
+	"github.com/caucus/caucus/internal/paper"
 )
 
 //go:embed study.html
@@ -18,7 +20,7 @@ func (s Study) HTML(w io.Writer) error {
 		Body:  studyBody,
 		Data:  s.parts(),
 		Funcs: template.FuncMap{
-			"label": studyLabel,
+			"label": paper.Label,
 			"cases": studyCases,
 			"line":  lineClass,
 			"drawn": drawnStrategies,

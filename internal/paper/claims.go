@@ -1,41 +1,11 @@
-package study
+package paper
 
 import (
 	"math"
 
+	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
-
-// Figure is the cells of one timing on one kind of network, as each of the paper's nine figures is.
-type Figure struct {
-	Timing  Timing
-	Nodes   int
-	Connect float64
-	// Rates holds, for each failure rate from the baseline up, every strategy's cell.
-	Rates [][]Cell
-}
-
-// Figures groups cells that are in the order of [Grid.Run].
-func Figures(cells []Cell) []Figure {
-	var figures []Figure
-	for i, cell := range cells {
-		previous := cells[max(i-1, 0)]
-		fresh := i == 0 || cell.Timing != previous.Timing || cell.Nodes != previous.Nodes || cell.Connect != previous.Connect
-		if fresh {
-			figures = append(figures, Figure{Timing: cell.Timing, Nodes: cell.Nodes, Connect: cell.Connect})
-		}
-		figure := &figures[len(figures)-1]
-		if fresh || cell.Fail != previous.Fail {
-			figure.Rates = append(figure.Rates, nil)
-		}
-		rate := &figure.Rates[len(figure.Rates)-1]
-		*rate = append(*rate, cell)
-	}
-	return figures
-}
-
-// Worst returns the cells at the highest failure rate.
-func (f Figure) Worst() []Cell { return f.Rates[len(f.Rates)-1] }
 
 // Claim is something that the paper says, and how often a run agrees. A case is Undecided if sampling
 // error could explain it either way, or if a measure is undefined.
@@ -94,22 +64,22 @@ func Claims(figures []Figure) []Claim {
 			}
 		}
 		if now.b.Fail > 0 {
-			moved := Estimate{now.b2.Error.Value - base.b2.Error.Value, math.Hypot(now.b2.Error.Margin, base.b2.Error.Margin)}
-			steady.weigh(less{moved.magnitude(), Estimate{Value: steadyWithin}})
-			b2 := now.b2.RobustnessError.magnitude()
-			robust.weigh(less{b2, now.p.RobustnessError.magnitude()}, less{b2, now.b.RobustnessError.magnitude()})
+			moved := study.Estimate{Value: now.b2.Error.Value - base.b2.Error.Value, Margin: math.Hypot(now.b2.Error.Margin, base.b2.Error.Margin)}
+			steady.weigh(less{magnitude(moved), study.Estimate{Value: steadyWithin}})
+			b2 := magnitude(now.b2.RobustnessError)
+			robust.weigh(less{b2, magnitude(now.p.RobustnessError)}, less{b2, magnitude(now.b.RobustnessError)})
 		}
 	}
 	return []Claim{better, steady, robust, rises}
 }
 
 // contenders is the paper's four voting strategies at one failure rate.
-type contenders struct{ p, p2, b, b2 Cell }
+type contenders struct{ p, p2, b, b2 study.Cell }
 
-func contendersIn(rate []Cell) (c contenders, found bool) {
-	wanted := map[Strategy]*Cell{
-		{vote.PluApp, vote.OneWay}: &c.p, {vote.PluApp, vote.RoundTrip}: &c.p2,
-		{vote.Borda, vote.OneWay}: &c.b, {vote.Borda, vote.RoundTrip}: &c.b2,
+func contendersIn(rate []study.Cell) (c contenders, found bool) {
+	wanted := map[study.Strategy]*study.Cell{
+		{Rule: vote.PluApp, Preference: vote.OneWay}: &c.p, {Rule: vote.PluApp, Preference: vote.RoundTrip}: &c.p2,
+		{Rule: vote.Borda, Preference: vote.OneWay}: &c.b, {Rule: vote.Borda, Preference: vote.RoundTrip}: &c.b2,
 	}
 	for _, cell := range rate {
 		if place := wanted[cell.Strategy]; place != nil {
@@ -121,17 +91,17 @@ func contendersIn(rate []Cell) (c contenders, found bool) {
 }
 
 // less asserts that one figure is below another.
-type less struct{ lower, higher Estimate }
+type less struct{ lower, higher study.Estimate }
 
 // weigh counts one case, which holds if all its assertions do.
 func (c *Claim) weigh(assertions ...less) {
 	holds := true
 	for _, a := range assertions {
-		if a.higher.below(a.lower) {
+		if below(a.higher, a.lower) {
 			c.Against++
 			return
 		}
-		holds = holds && a.lower.below(a.higher)
+		holds = holds && below(a.lower, a.higher)
 	}
 	if holds {
 		c.For++
@@ -141,8 +111,10 @@ func (c *Claim) weigh(assertions ...less) {
 }
 
 // below reports whether e is less than another by more than chance would explain.
-func (e Estimate) below(other Estimate) bool {
+func below(e, other study.Estimate) bool {
 	return other.Value-e.Value > math.Hypot(e.Margin, other.Margin)
 }
 
-func (e Estimate) magnitude() Estimate { return Estimate{math.Abs(e.Value), e.Margin} }
+func magnitude(e study.Estimate) study.Estimate {
+	return study.Estimate{Value: math.Abs(e.Value), Margin: e.Margin}
+}

@@ -64,7 +64,8 @@ func TestDelaysFromAToC(t *testing.T) {
 
 func TestACutLinkOnlyLengthensThePath(t *testing.T) {
 	network := networkOf(t, delay.Pings, "a b c", "a b 10ms", "b a 10ms", "b c 20ms", "a c 25ms")
-	network.Cut(0, 1)
+	network.Set(0, 1, -1)
+	network.Set(1, 0, -1)
 	if measured, missing := network.Pairs(); measured != 2 || missing != 1 {
 		t.Errorf("%d pairs measured and %d missing", measured, missing)
 	}

@@ -66,11 +66,6 @@ func (n *Network) Set(from, to int, figure time.Duration) {
 	}
 }
 
-// Cut forgets a pair's figures in both directions, as when their link fails.
-func (n *Network) Cut(a, b int) {
-	n.row(a)[b], n.row(b)[a] = 0, 0
-}
-
 // Figure returns what was measured from one site to another, or else in the opposite direction.
 func (n *Network) Figure(from, to int) (figure time.Duration, measured bool) {
 	cell := n.row(from)[to]

@@ -150,5 +150,5 @@ func (v *view) least(figure func(node int) int64) (winner int) {
 }
 
 func (v *view) relativeError(leader int) float64 {
-	return vote.RelativeError(time.Duration(v.costs[leader]), time.Duration(v.best), time.Duration(v.worst))
+	return tally.RelativeError(time.Duration(v.costs[leader]), time.Duration(v.best), time.Duration(v.worst))
 }

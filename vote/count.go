@@ -105,7 +105,7 @@ func (c *count) compareCosts() {
 		best, worst = min(best, s.Cost), max(worst, s.Cost)
 	}
 	for i, s := range c.standings {
-		c.standings[i].RelativeError = RelativeError(s.Cost, best, worst)
+		c.standings[i].RelativeError = tally.RelativeError(s.Cost, best, worst)
 	}
 }
 

@@ -92,11 +92,6 @@ func (e Election) Succession(delays *delay.Matrix, leader string) ([]Standing, e
 	return e.rank(count), nil
 }
 
-// RelativeError places a cost between the best, 0, and the worst, 100. It is 0 if they are equal.
-func RelativeError(cost, best, worst time.Duration) float64 {
-	return 100 * (float64(cost-best) / float64(max(worst-best, 1)))
-}
-
 func (e Election) rank(count *count) []Standing {
 	standings := slices.Clone(count.standings)
 	merit := make([]int64, count.delays.Len())

@@ -62,11 +62,6 @@ const (
 // Preferences returns every preference, the default first.
 func Preferences() []Preference { return []Preference{RoundTrip, OneWay} }
 
-// ParsePreference returns the preference that [Preference.String] names so.
-func ParsePreference(name string) (Preference, error) {
-	return parse("preference", name, Preferences())
-}
-
 // String returns the preference's name on the command line.
 func (p Preference) String() string { return nameOf(p, "round-trip", "one-way") }
 
@@ -75,7 +70,7 @@ func (p Preference) MarshalText() ([]byte, error) { return []byte(p.String()), n
 
 // UnmarshalText reads a preference's name.
 func (p *Preference) UnmarshalText(text []byte) (err error) {
-	*p, err = ParsePreference(string(text))
+	*p, err = parse("preference", string(text), Preferences())
 	return err
 }
 

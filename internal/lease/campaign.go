@@ -39,7 +39,7 @@ type campaign struct {
 
 	term    uint64            // while this member is a real candidate
 	answers map[uint64]answer // the leases that came with its votes
-	asked   bool              // a request has gone out, so the term is on disk
+	askedAt clock.Time        // when its requests went out, with the term on disk
 	split   bool              // another member is a candidate in the same term
 	lastRTT time.Duration     // of the latest of them
 }
@@ -178,16 +178,21 @@ func (m *Machine) meetRival(id uint64) {
 	}
 }
 
+// failing reports whether a candidacy is split, or has had ample time for its votes.
+func (c *campaign) failing(now clock.Time) bool {
+	return c.term != 0 && (c.split || c.askedAt != 0 && now.Sub(c.askedAt) > longDetour)
+}
+
 // concede frees the voters from the lease that they promised to a candidacy which has failed.
 // One that never asked must not: after a crash, this member could stand in that term again, and
 // its voters would take the lease for released.
 func (m *Machine) concede() {
 	c := &m.campaign
-	if c.asked {
+	if c.askedAt != 0 {
 		m.horizons.release(m.now, claim{c.term, m.config.ID})
 		m.broadcast(&release{Term: c.term}, route.Flood)
 	}
-	c.term, c.answers, c.asked = 0, nil, false
+	c.term, c.answers, c.askedAt = 0, nil, 0
 }
 
 // firstLength is the lease that a candidate asks for. It must last through the vote and one more
@@ -202,7 +207,9 @@ func (m *Machine) requestVote(request *pb.Message) {
 	if m.asking(request) {
 		c := &m.campaign
 		c.requests = append(c.requests, request)
-		c.asked = c.asked || request.GetType() == pb.MsgVote
+		if request.GetType() == pb.MsgVote {
+			c.askedAt = m.now
+		}
 		m.sendRequest(request)
 	}
 }

@@ -76,6 +76,19 @@ func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
 	if r.Successor != 0 {
 		m.parting.lingerUntil = m.now.Add(lingerFor)
 	}
+	m.letGo(r)
+}
+
+// standAside is for a caretaker that no two-way path joins to a majority. Its renewals may still get
+// round by one-way links, and hold back candidates that it cannot see.
+func (m *Machine) standAside() {
+	r := release{Term: m.reign.term, Won: true, Cause: m.reign.cause}
+	m.stepDown()
+	m.letGo(r)
+	m.campaign.notBefore = m.now.Add(hopelessInterval)
+}
+
+func (m *Machine) letGo(r release) {
 	m.announceRelease(r)
 	m.heedRelease(sender{m.config.Name, m.config.ID}, &r)
 }

@@ -95,6 +95,10 @@ func (m *Machine) answeringSurvey() place.Survey {
 func (m *Machine) takeOrPass() {
 	r := m.reign
 	patient := m.now.Sub(r.since) < deferFor
+	if !patient && !m.seat.Profile().Eligible() && !m.seesMajority() {
+		m.standAside()
+		return
+	}
 	if len(r.order) == 0 || r.cold && patient && !m.allAnswering() {
 		return
 	}

@@ -36,9 +36,9 @@ func (m *Machine) considerCandidate(from sender, request *raftMessage) {
 	msg := request.Raft
 	if msg.GetType() == pb.MsgPreVote {
 		c := &m.campaign
-		if c.term != 0 && c.split && msg.GetTerm() > c.term {
-			// Its voters would hold the rival back until this member tried again too, and the vote would
-			// split again.
+		if c.failing(m.now) && msg.GetTerm() > c.term {
+			// This member and its voters would hold the rival back until it tried again too, and the vote
+			// would split.
 			m.startRaft(m.roster)
 			m.concede()
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/caucus/caucus/internal/tenure"
 )
 
-var trace = flag.Bool("trace", false, "print what happens in each scenario")
+var trace = flag.Bool("events", false, "print what happens in each scenario")
 
 // In fiveRegions, us-west-2 is the Borda winner.
 var fiveRegions = []string{"us-east-1", "us-west-2", "eu-west-1", "ap-northeast-1", "ap-southeast-2"}

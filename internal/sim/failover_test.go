@@ -253,3 +253,40 @@ func TestCaretakerWithADistantMajorityTakesATerm(t *testing.T) {
 	c.run(5 * time.Second)
 	c.stillLeads(second)
 }
+
+// The caretaker speaks only to "a" and hears only "b", so it renews but sees no member.
+func TestCaretakerOnOneWayLinksStandsAside(t *testing.T) {
+	c := lan(t, 1, "a", "b", "w")
+	c.prioritise(map[string]int32{"w": 1})
+	first := c.start()
+	a, b, w := c.Host("a"), c.Host("b"), c.Host("w")
+	a.Offer(standDown)
+	b.Offer(standDown)
+	c.run(time.Second)
+	w.Offer(standDown)
+	c.run(time.Second)
+	c.Cut = func(from, to *Host) bool { return from == a && to == w || from == w && to == b }
+	c.run(2 * time.Second)
+	a.Offer(stand)
+	c.heldBy(c.next(first, 3*time.Second), "a", tenure.Resigned)
+}
+
+// A stall has made "c" allow long for its election. Those who would vote for it crash, and the two
+// with longer logs need its vote.
+func TestHopelessCandidateGivesWay(t *testing.T) {
+	c, first := worstCase(t, 1, 500*time.Millisecond, "a", "b", "c", "d", "e")
+	first.Holder.StopTime = 0
+	candidate := c.Host("c")
+	c.prioritise(map[string]int32{"a": 2, "c": 1})
+	candidate.Disk.Stalled = true
+	c.run(7 * time.Second)
+	candidate.Disk.Stalled = false
+	c.run(time.Second)
+	c.split("a", "b")
+	c.shed(50*time.Millisecond, "e")
+	c.await("candidacy", 2*time.Second, func() bool { return candidate.Disk.pending != nil })
+	c.Host("d").Crash()
+	c.Host("e").Crash()
+	c.Heal()
+	c.next(first, 3*time.Second)
+}

@@ -216,7 +216,9 @@ func TestNoTermIsReleasedAndThenWon(t *testing.T) {
 		c, first := worstCase(t, seed, 500*time.Millisecond, "a", "b", "c")
 		a, b := c.Host("a"), c.Host("b")
 		c.split("c") // so that its log is too short to win
-		c.Ask(tenure.Command{Op: tenure.OpPin, Name: "b"})
+		if _, err := c.Ask(tenure.Command{Op: tenure.OpPin, Name: "b"}); err != nil {
+			t.Fatal(err)
+		}
 		c.await("handover", time.Second, func() bool { return first.Told != 0 })
 		c.run(20 * time.Millisecond)
 		b.Disk.Stalled = true

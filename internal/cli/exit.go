@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -62,5 +63,9 @@ func explain(cmd *cobra.Command, err error) (status int, message string) {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.status, err.Error()
 	}
-	return exitUsage, fmt.Sprintf("%v; see '%s --help'", err, cmd.CommandPath())
+	cause, suggestions, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	if suggestions != "" {
+		return exitUsage, fmt.Sprintf("%s; did you mean %s?", cause, strings.Join(strings.Fields(suggestions), " or "))
+	}
+	return exitUsage, fmt.Sprintf("%s; see '%s --help'", cause, cmd.CommandPath())
 }

@@ -62,5 +62,6 @@ func newRootCommand() *cobra.Command {
 		newSteerCommand(),
 		newRingCommand(),
 	)
+	addCompletion(root)
 	return root
 }

@@ -3,6 +3,7 @@
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -64,7 +65,9 @@ func Read(input io.Reader, options Options) (*Result, error) {
 	case looksLikeJSON(start):
 		err = r.readJSON(text)
 	default:
-		err = r.readDelimited(text)
+		if err = r.readDelimited(text); err != nil || r.tally.count == 0 {
+			err = cmp.Or(refuseForeign(start), err)
+		}
 	}
 	if err == nil {
 		err = r.marks.check()

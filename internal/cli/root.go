@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // Main runs the command that the process's arguments name and returns its exit status.
@@ -33,6 +35,17 @@ func execute() (*cobra.Command, error) {
 	return newRootCommand().ExecuteContextC(ctx)
 }
 
+// refuseMissingValues catches "--data-dir $UNSET --restart", where a flag takes the next for its value.
+func refuseMissingValues(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if value := flag.Value.String(); strings.HasPrefix(value, "--") && flag.Name != "password" {
+			name, _, _ := strings.Cut(value, "=") // the rest may be a password
+			err = usageErrorf("--%s has no value before %q; give it one", flag.Name, name)
+		}
+	})
+	return err
+}
+
 // version is what the go command recorded: a release's tag, or a pseudo-version naming the commit.
 func version() string {
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
@@ -49,6 +62,8 @@ func newRootCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return refuseMissingValues(cmd.Flags()) },
 	}
 	root.AddCommand(
 		newDemoCommand(),

@@ -2,6 +2,7 @@ package caucus
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/caucus/caucus/internal/place"
@@ -62,13 +63,13 @@ type healthCheck struct {
 }
 
 func (h *healthCheck) once(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, healthPeriod)
+	ctx, cancel := context.WithTimeoutCause(ctx, healthPeriod, fmt.Errorf("the check took more than %v", healthPeriod))
 	defer cancel()
 	if h.running != nil {
 		select {
 		case <-h.running: // too late to count
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 	}
 	result := make(chan error, 1)
@@ -79,6 +80,6 @@ func (h *healthCheck) once(ctx context.Context) error {
 		h.running = nil
 		return err
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 }

@@ -16,6 +16,9 @@ import (
 // healthBackstop is when a check's guard kills it, should this process be too stalled to time it out.
 const healthBackstop = 5 * time.Second
 
+// shellNotFound is a shell's status for a command that it cannot find.
+const shellNotFound = 127
+
 // healthCheck returns the check that --health describes, or nil if there is none.
 func healthCheck(target string, processes *processes) (func(context.Context) error, error) {
 	switch scheme, _, _ := strings.Cut(strings.ToLower(target), "://"); {
@@ -35,10 +38,13 @@ func healthCheck(target string, processes *processes) (func(context.Context) err
 	}
 	return func(ctx context.Context) error {
 		status, err := runner.Run(ctx, child.For(healthBackstop))
-		if err == nil && status != 0 {
-			return endedError(status)
+		switch {
+		case err != nil || status == 0:
+			return err
+		case status == shellNotFound:
+			return fmt.Errorf("%w; check that the command exists, or start a URL with http://", endedError(status))
 		}
-		return err
+		return endedError(status)
 	}, nil
 }
 

@@ -122,7 +122,7 @@ func TestExitStatusIsTheCommandsAndTheLeaseIsReleased(t *testing.T) {
 }
 
 func TestUnhealthyLeaderHandsOver(t *testing.T) {
-	for name, symptom := range map[string]string{"fails": "exit 1", "hangs": "sleep 600 & echo $! >> hung; wait"} {
+	for name, symptom := range map[string]string{"fails": "exit 1", "missing": "no-such-check", "hangs": "sleep 600 & echo $! >> hung; wait"} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
 			for _, name := range c.names() {
@@ -132,6 +132,7 @@ func TestUnhealthyLeaderHandsOver(t *testing.T) {
 			c.write(first.node + ".sick")
 			c.expectCause(c.termAfter(first, c.others(first.node)...), caucus.CauseHealth)
 			c.awaitRole(first.node, caucus.RoleUnhealthy)
+			c.awaitText(first.node+".log", map[string]string{"fails": "exit status 1", "missing": "that the command exists", "hangs": "took more than 1s"}[name])
 			var firstCheck int
 			if _, err := fmt.Sscan(c.read("hung"), &firstCheck); err == nil && alive(firstCheck) {
 				t.Error("a check that timed out is still running")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -117,7 +118,7 @@ func (c Client) command(ctx context.Context, command tenure.Command) error {
 		addresses[node.Name] = cmp.Or(c.Peers[node.Name], node.Address)
 	}
 	if _, known := addresses[command.Name]; !known && command.Op == tenure.OpRemove {
-		return fmt.Errorf("%q is not a member; the members are %v", command.Name, slices.Sorted(maps.Keys(addresses)))
+		return fmt.Errorf("%q is not a member; the members are %s", command.Name, strings.Join(slices.Sorted(maps.Keys(addresses)), ", "))
 	}
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
@@ -133,7 +134,7 @@ func (c Client) command(ctx context.Context, command tenure.Command) error {
 		}
 	})
 	if len(outcomes) == 0 {
-		return fmt.Errorf("the command was not confirmed, though it may yet take effect (%w); when it was sent: %s", ctx.Err(), status.Why)
+		return fmt.Errorf("the command was not confirmed, though it may yet take effect (%w); when it was sent: %s", context.Cause(ctx), status.Why)
 	}
 	if outcome := <-outcomes; !outcome.Done {
 		return errors.New(outcome.Refusal)

@@ -54,7 +54,7 @@ func (f *clientFlags) within(cmd *cobra.Command, body func(context.Context) erro
 	ctx := cmd.Context()
 	if f.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, f.timeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %v", f.timeout))
 		defer cancel()
 	}
 	return body(ctx)

@@ -48,5 +48,5 @@ func withCancellation(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() == nil {
 		return err
 	}
-	return fmt.Errorf("%w (%w)", err, ctx.Err())
+	return fmt.Errorf("%w (%w)", err, context.Cause(ctx))
 }

@@ -61,8 +61,5 @@ func (f *fuse) watch() (burnt <-chan struct{}, cancel func()) {
 
 // shortNap is a nap on Go's clock. That stops in a suspend, so the nap is kept short.
 func shortNap(ctx context.Context, until clock.Time) {
-	select {
-	case <-time.After(min(until.Sub(clock.Now()), minKillMargin)):
-	case <-ctx.Done():
-	}
+	clock.Sleep(ctx, min(until.Sub(clock.Now()), minKillMargin))
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // Sleep waits for d, or until ctx ends, and reports whether it waited to the end. Like every timer,
-// it may stand still through a suspend, so no lease may be timed by it.
+// it may stand still through a suspend, so read [Now] afterwards if a lease is at stake.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

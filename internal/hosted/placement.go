@@ -146,7 +146,7 @@ func (k *Keeper) steer() {
 	p.reviewAt = k.now.Add(reviewEvery)
 	k.due(p.reviewAt)
 	order := k.survey().Order()
-	if !slices.Contains(place.Names(order), h.pin) {
+	if place.Index(order, h.pin) < 0 {
 		h.pin = ""
 	}
 	// While the server is in trouble, a lease that is given up may be taken by nobody.

@@ -54,6 +54,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		n.cancel(err)
 		return nil, err
 	}
+	n.background.Go(n.logWaiting)
 	if config.Health != nil {
 		n.background.Go(n.watchHealth)
 	}
@@ -139,4 +140,29 @@ func (n *Node) logLeader(leader tenure.Leader) {
 		return
 	}
 	n.config.Logger.Info("new leader", "leader", leader.Name, "token", leader.Token, "cause", leader.Cause.String())
+}
+
+// logWaiting says what stands between the cluster and a leader, once for each reason that lasts.
+// An ordinary election is over too soon to be mentioned.
+func (n *Node) logWaiting() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var previous, logged string
+	for {
+		select {
+		case <-ticker.C:
+		case <-n.ctx.Done():
+			return
+		}
+		if n.Leader().Leader != "" {
+			previous, logged = "", ""
+			continue
+		}
+		reason := n.keeper.Report().Waiting
+		if reason == previous && reason != logged {
+			n.config.Logger.Warn("still no leader", "cause", reason)
+			logged = reason
+		}
+		previous = reason
+	}
 }

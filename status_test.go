@@ -3,6 +3,7 @@ package caucus_test
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -97,6 +98,21 @@ func TestStatusSaysWhatIsMissing(t *testing.T) {
 			if !strings.Contains(string(encoded), want) {
 				t.Errorf("no %s in %s", want, encoded)
 			}
+		}
+	})
+}
+
+func TestLogSaysOnceWhatIsMissing(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		var log strings.Builder
+		node := b.start("a", func(config *caucus.Config) { config.Logger = slog.New(slog.NewTextHandler(&log, nil)) })
+		b.start("b", nil)
+		time.Sleep(time.Minute)
+		if err := node.Close(); err != nil {
+			t.Fatal(err)
+		}
+		if text := log.String(); strings.Count(text, "still no leader") != 1 || !strings.Contains(text, "waiting for c") {
+			t.Errorf("the log is:\n%s", text)
 		}
 	})
 }

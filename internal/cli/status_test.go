@@ -46,7 +46,7 @@ func TestStatusText(t *testing.T) {
 			{Name: "a", Role: caucus.RoleLeader, Score: new(2.5), MeanRTT: 12, QuorumRTT: 10},
 			{Name: "b", Role: caucus.RoleCandidate, Rule: vote.Mean, Trouble: "its disk is stalled"},
 			{Name: "c", Role: caucus.RoleWitness},
-			{Name: "d", Role: caucus.RoleUnreachable},
+			{Name: "d", Address: "10.0.0.4:7420", Role: caucus.RoleUnreachable},
 		},
 		Links: []caucus.LinkStatus{
 			{From: "a", To: "b", State: caucus.LinkDirect, RTT: 10},

@@ -30,10 +30,12 @@ type journal struct {
 
 	dirty   bool // the log has changed since the last write began
 	writing bool
-	since   clock.Time    // when the latest write began
-	latency time.Duration // of recent writes
-	failure error
-	nextAt  clock.Time // of the next probe or retry
+	since   clock.Time // when the latest write began
+	// latency is the lesser of the last two writes' times. One alone may have waited out a pause, and
+	// every member's turn to campaign grows with the slowest disk.
+	latency, took time.Duration
+	failure       error
+	nextAt        clock.Time // of the next probe or retry
 
 	afterNext, afterCurrent, cleared []*pb.Message
 
@@ -113,7 +115,9 @@ func (j *journal) saved(now clock.Time, err error) {
 		j.afterNext, j.afterCurrent = append(j.afterCurrent, j.afterNext...), nil
 		return
 	}
-	j.latency = (j.latency + min(now.Sub(j.since), stallAfter)) / 2
+	if took := now.Sub(j.since); took < stallAfter {
+		j.latency, j.took = min(took, j.took), took
+	}
 	j.durable, j.nextAt = j.inFlight, now.Add(probeEvery)
 	j.cleared, j.afterCurrent = append(j.cleared, j.afterCurrent...), nil
 }

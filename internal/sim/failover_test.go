@@ -271,17 +271,17 @@ func TestCaretakerOnOneWayLinksStandsAside(t *testing.T) {
 	c.heldBy(c.next(first, 3*time.Second), "a", tenure.Resigned)
 }
 
-// A stall has made "c" allow long for its election. Those who would vote for it crash, and the two
+// A slow spell of its disk has made "c" allow long for its election. Those who would vote for it crash, and the two
 // with longer logs need its vote.
 func TestHopelessCandidateGivesWay(t *testing.T) {
 	c, first := worstCase(t, 1, 500*time.Millisecond, "a", "b", "c", "d", "e")
 	first.Holder.StopTime = 0
 	candidate := c.Host("c")
 	c.prioritise(map[string]int32{"a": 2, "c": 1})
-	candidate.Disk.Stalled = true
-	c.run(7 * time.Second)
-	candidate.Disk.Stalled = false
-	c.run(time.Second)
+	candidate.Disk.Latency = time.Second
+	c.run(13 * time.Second)
+	c.await("idle disk", time.Second, func() bool { return candidate.Disk.pending == nil })
+	candidate.Disk.Latency = time.Millisecond
 	c.split("a", "b")
 	c.shed(50*time.Millisecond, "e")
 	c.await("candidacy", 2*time.Second, func() bool { return candidate.Disk.pending != nil })
@@ -289,4 +289,20 @@ func TestHopelessCandidateGivesWay(t *testing.T) {
 	c.Host("e").Crash()
 	c.Heal()
 	c.next(first, 3*time.Second)
+}
+
+func TestSlowDisksStillElect(t *testing.T) {
+	for _, latency := range []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, 1500 * time.Millisecond} {
+		for seed := range uint64(3) {
+			c := lan(t, seed, "a", "b", "c")
+			for _, host := range c.Hosts {
+				host.Disk.Latency = latency
+				host.Start()
+			}
+			first := c.next(nil, 2*time.Second+20*latency)
+			c.run(3 * time.Second)
+			first.Holder.Crash()
+			c.next(first, time.Second+10*latency)
+		}
+	}
 }

@@ -183,7 +183,7 @@ func priorityTakesTheLeadBack(t *testing.T, g *group) {
 	g.withMesh("a", "b", "c").candidates("a")
 	g.stand(g.start("b", withPriority(1)))
 	g.stand(g.start("c", withPriority(2)))
-	g.nextOf("c")
+	g.stays(g.nextOf("c"), g.lease)
 	g.close("c")
 	g.nextOf("b")
 	back := time.Now()

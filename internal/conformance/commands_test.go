@@ -46,7 +46,7 @@ func runScripts(t *testing.T, variables map[string]string, names ...string) {
 func TestEngineFlags(t *testing.T) { runScripts(t, nil, "flags") }
 
 func etcdCommands(t *testing.T, binary string) {
-	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, TLS: true, RootPassword: "root-password"})
+	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true, TLS: true, RootPassword: "root-password"})
 	ctx, root := t.Context(), server.Client(t)
 	for user, right := range map[string]clientv3.PermissionType{
 		"writer": clientv3.PermissionType(clientv3.PermReadWrite), "reader": clientv3.PermissionType(clientv3.PermRead),

@@ -40,7 +40,7 @@ func TestEtcd(t *testing.T) {
 }
 
 func testEtcd(t *testing.T, binary string) {
-	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary})
+	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
 	client := server.Client(t)
 	tests := onServer(etcdBackend(server), func(t testing.TB, cluster string) {
 		_, err := client.Delete(t.Context(), "/caucus/"+cluster)
@@ -50,7 +50,7 @@ func testEtcd(t *testing.T, binary string) {
 	tests["ForeignKeyIsLeftAlone"] = func(t *testing.T) { foreignKeyIsLeftAlone(t, client) }
 	tests["RestartResumesNoTerm"] = func(t *testing.T) { restartResumesNoTerm(t, binary) }
 	tests["FaultsOfEtcdsLeader"] = func(t *testing.T) {
-		server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Members: 3})
+		server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Members: 3, Volatile: true})
 		t.Run("MovesDelayNoFailover", func(t *testing.T) { movesDelayNoFailover(t, server) })
 		t.Run("StallEndsTheTerm", func(t *testing.T) { stallEndsTheTerm(t, server) })
 		t.Run("SilentFollowerChangesNothing", func(t *testing.T) { silentFollowerChangesNothing(t, server) })

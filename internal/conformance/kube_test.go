@@ -138,13 +138,13 @@ func unansweredRenewalEndsTheTerm(t *testing.T, s apiServer) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	}
-	pendingAtEnd := make(chan int32, 1)
-	g.stand(g.start("a", s.through(t, &swallowing, swallow)), func(*term) { pendingAtEnd <- pending.Load() })
+	var pendingAtEnd atomic.Int32
+	g.stand(g.start("a", s.through(t, &swallowing, swallow)), func(*term) { pendingAtEnd.Store(pending.Load()) })
 	g.nextOf("a")
 	g.candidates("b")
 	swallowing.Store(true)
 	g.nextOf("b")
-	if <-pendingAtEnd == 0 {
+	if pendingAtEnd.Load() == 0 {
 		t.Error("the term ended only after its renewals had")
 	}
 }

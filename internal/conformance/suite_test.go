@@ -65,12 +65,12 @@ func oneLeaderStays(t *testing.T, g *group) {
 }
 
 func successorWaitsForSlowWork(t *testing.T, g *group) {
-	lapsed := make(chan bool, 3)
+	var lapsed atomic.Bool
 	for _, name := range []string{"a", "b", "c"} {
 		g.stand(g.start(name), func(term *term) {
 			if t.Context().Err() == nil {
 				time.Sleep(g.lease * 3 / 2)
-				lapsed <- !term.Valid()
+				lapsed.Store(!term.Valid())
 			}
 		})
 	}
@@ -78,7 +78,7 @@ func successorWaitsForSlowWork(t *testing.T, g *group) {
 	if cause := g.agree(g.next()); cause != caucus.CauseResigned {
 		t.Errorf("the cause is %q", cause)
 	}
-	if <-lapsed {
+	if lapsed.Load() {
 		t.Error("the lease was not renewed while the work stopped")
 	}
 }

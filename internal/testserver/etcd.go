@@ -25,6 +25,7 @@ type EtcdOptions struct {
 	Members      int
 	TLS          bool   // for clients, who must present Etcd.Certificate
 	RootPassword string // turns authentication on
+	Volatile     bool   // it never waits for the disk, so a busy one cannot stall it; do not restart it
 
 	// Advertise, if set, gives the address at which the others reach a member that listens for
 	// them on address. It is the place for a proxy.
@@ -76,6 +77,9 @@ func StartEtcd(t testing.TB, options EtcdOptions) *Etcd {
 		var args, env []string
 		if options.Extra != nil {
 			args, env = options.Extra(i)
+		}
+		if options.Volatile {
+			args = append(args, "--unsafe-no-fsync")
 		}
 		if c := e.Certificate; c != nil {
 			args = append(args, "--cert-file", c.CertFile, "--key-file", c.KeyFile, "--client-cert-auth", "--trusted-ca-file", c.CertFile)

@@ -31,7 +31,7 @@ func StartKube(t testing.TB) *Kube {
 	t.Helper()
 	binary := binaries(t, "CAUCUS_TEST_KUBE_APISERVER", "kube-apiserver")[0]
 	etcds := EtcdBinaries(t)
-	etcd := StartEtcd(t, EtcdOptions{Binary: etcds[len(etcds)-1]})
+	etcd := StartEtcd(t, EtcdOptions{Binary: etcds[len(etcds)-1], Volatile: true})
 	tokens := fmt.Appendf(nil, "%s,%[1]s,%[1]s,system:masters\n", Admin)
 	for i := range users {
 		tokens = fmt.Appendf(tokens, "user%d,user%[1]d,user%[1]d\n", i)

@@ -63,6 +63,7 @@ func mixedFleet(t *testing.T, s apiServer) {
 	for i := range 4 {
 		tests[fmt.Sprint(i)] = func(t *testing.T) {
 			g := s.readyMade(t)
+			g.lease = 4 * time.Second // the shortest, whose renewals are just one second apart
 			g.candidates("caucus")
 			term := g.nextOf("caucus")
 			for round := range 4 {
@@ -77,7 +78,7 @@ func mixedFleet(t *testing.T, s apiServer) {
 func thereAndBack(g *group, s apiServer, first *term, round int, planned bool) *term {
 	name, link, own := fmt.Sprint("client-go-", round), testserver.NewProxy(g.t, s.Address), g.members["caucus"]
 	stop := g.clientGo(name, s.config(link.Address, testserver.Admin), leaderelection.LeaderElectionConfig{
-		LeaseDuration: 3 * time.Second, RenewDeadline: 1500 * time.Millisecond, RetryPeriod: 250 * time.Millisecond, ReleaseOnCancel: planned,
+		LeaseDuration: 4 * time.Second, RenewDeadline: 2 * time.Second, RetryPeriod: 250 * time.Millisecond, ReleaseOnCancel: planned,
 	})
 	defer stop()
 	if planned {

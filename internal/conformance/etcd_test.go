@@ -25,13 +25,12 @@ import (
 
 func etcdBackend(server *testserver.Etcd) backend {
 	return backend{
-		lease: 3 * time.Second, server: server.Members[0].Address,
+		lease: suiteLease, server: server.Members[0].Address,
 		engine: func(t testing.TB, address string) caucus.Engine { return etcd.New(server.Client(t, address)) },
 	}
 }
 
-func TestEtcd(t *testing.T) {
-	t.Parallel()
+func testEtcdVersions(t *testing.T) {
 	versions := map[string]func(*testing.T){}
 	for i, binary := range testserver.EtcdBinaries(t) {
 		versions[fmt.Sprint(i, "-", filepath.Base(binary))] = func(t *testing.T) { testEtcd(t, binary) }
@@ -192,7 +191,7 @@ func stallEndsTheTerm(t *testing.T, server *testserver.Etcd) {
 // The client sends every third request to the silent member.
 func silentFollowerChangesNothing(t *testing.T, server *testserver.Etcd) {
 	b := etcdBackend(server)
-	b.lease, b.engine = 5*time.Second, func(t testing.TB, _ string) caucus.Engine { return etcd.New(server.Client(t)) }
+	b.engine = func(t testing.TB, _ string) caucus.Engine { return etcd.New(server.Client(t)) }
 	g := newGroup(t, b)
 	g.candidates("a", "b")
 	first := g.next()

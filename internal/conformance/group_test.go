@@ -128,8 +128,17 @@ func (g *group) stand(m *member, stop ...func(*term)) {
 
 func (g *group) candidates(names ...string) {
 	g.t.Helper()
+	var started []*member
 	for _, name := range names {
-		g.stand(g.start(name))
+		started = append(started, g.start(name))
+	}
+	g.standAll(started...)
+}
+
+// standAll makes candidates of nodes that have all started, so that a slow start decides nothing.
+func (g *group) standAll(members ...*member) {
+	for _, m := range members {
+		g.stand(m)
 	}
 }
 

@@ -40,7 +40,7 @@ func (s apiServer) config(address, user string) *rest.Config {
 }
 
 func (s apiServer) backend() backend {
-	return backend{lease: 4 * time.Second, server: s.Address, engine: func(_ testing.TB, address string) caucus.Engine {
+	return backend{lease: suiteLease, server: s.Address, engine: func(_ testing.TB, address string) caucus.Engine {
 		return kube.New(s.config(address, testserver.Admin), namespace)
 	}}
 }
@@ -88,8 +88,7 @@ func (s apiServer) through(t *testing.T, divert *atomic.Bool, writes http.Handle
 	}
 }
 
-func TestKubernetes(t *testing.T) {
-	t.Parallel()
+func testKubernetes(t *testing.T) {
 	s := startAPIServer(t)
 	tests := onServer(s.backend(), func(t testing.TB, cluster string) {
 		must(t, s.leases.Delete(t.Context(), cluster, metav1.DeleteOptions{}))

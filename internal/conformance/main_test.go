@@ -28,6 +28,7 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
 	for name, test := range tests {
 		running.Go(func() { t.Run(name, test) })
+		time.Sleep(200 * time.Millisecond) // starting is what costs processor time
 	}
 	running.Wait()
 }

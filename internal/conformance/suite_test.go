@@ -14,9 +14,15 @@ import (
 	"github.com/caucus/caucus/internal/place"
 )
 
-func TestBuiltIn(t *testing.T) {
-	t.Parallel()
-	together(t, suite(backend{lease: 2 * time.Second}))
+// suiteLease lets a term ride out the stalls of a busy machine.
+const suiteLease = 6 * time.Second
+
+func TestEngines(t *testing.T) {
+	together(t, map[string]func(*testing.T){
+		"raft": func(t *testing.T) { together(t, suite(backend{lease: suiteLease})) },
+		"etcd": testEtcdVersions,
+		"kube": testKubernetes,
+	})
 }
 
 // suite is what every engine must do. Those on a server must do the first part without peers too.
@@ -169,8 +175,8 @@ func inLine(g *group, places map[string]time.Duration) {
 func bestPlacedLeads(t *testing.T, g *group) {
 	const ms = time.Millisecond
 	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
-	g.candidates("a", "b", "c", "d")
-	g.stand(g.start("witness", func(c *caucus.Config) { c.Witness = true }))
+	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
+	g.standAll(witness, g.start("a"), g.start("b"), g.start("c"), g.start("d"))
 	g.agree(g.nextOf("d"))
 	eventually(t, "the succession is c, b, a", func() bool {
 		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
@@ -180,9 +186,8 @@ func bestPlacedLeads(t *testing.T, g *group) {
 }
 
 func priorityTakesTheLeadBack(t *testing.T, g *group) {
-	g.withMesh("a", "b", "c").candidates("a")
-	g.stand(g.start("b", withPriority(1)))
-	g.stand(g.start("c", withPriority(2)))
+	g.withMesh("a", "b", "c")
+	g.standAll(g.start("a"), g.start("b", withPriority(1)), g.start("c", withPriority(2)))
 	g.stays(g.nextOf("c"), g.lease)
 	g.close("c")
 	g.nextOf("b")
@@ -199,8 +204,7 @@ func betterPlaceTakesTheLead(t *testing.T, g *group) {
 	g.candidates("a")
 	b, c := g.start("b"), g.start("c")
 	g.nextOf("a")
-	g.stand(b)
-	g.stand(c)
+	g.standAll(b, c)
 	if cause := g.agree(g.nextOf("b")); cause != caucus.CauseLatency {
 		t.Errorf("the cause is %q", cause)
 	}
@@ -215,8 +219,9 @@ func transferPins(t *testing.T, g *group) {
 		conns[name], g.peers[name] = conn, conn.LocalAddr().String()
 	}
 	for name, priority := range map[string]int{"a": 1, "b": 0, "witness": 0} {
-		g.stand(g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" }))
+		g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" })
 	}
+	g.standAll(slices.Collect(maps.Values(g.members))...)
 	g.nextOf("a")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
@@ -279,8 +284,7 @@ func namesakesNeverShareATerm(g *group) {
 
 func favouriteWithoutServerIsPassedOver(t *testing.T, g *group) {
 	g.withMesh("a", "b")
-	g.stand(g.start("a", withPriority(1)))
-	g.candidates("b")
+	g.standAll(g.start("a", withPriority(1)), g.start("b"))
 	g.nextOf("a")
 	g.members["a"].link.Cut()
 	g.stays(g.nextOf("b"), place.HoldTime+2*time.Second)

@@ -156,6 +156,7 @@ func pausedClaimantTakesNoTerm(t *testing.T, server *testserver.Etcd) {
 
 func movesDelayNoFailover(t *testing.T, server *testserver.Etcd) {
 	g := newGroup(t, etcdBackend(server))
+	g.lease = suiteLease / 2 // no term has to last
 	g.candidates("a", "b")
 	g.cut(g.next().name)
 	// The moves never stop, so a lease that each of them extended would never end.

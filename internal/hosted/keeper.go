@@ -63,7 +63,7 @@ func Open(ctx context.Context, engine Engine, setup tenure.Setup) (tenure.Keeper
 	k.seat.Offer(k.now, setup.Profile)
 	k.sight.begin(k.now, first, k.length)
 	k.contact.heardAt = k.now
-	k.placement.measuredAt = k.now.Add(awaitStragglers)
+	k.placement.measuredAt = k.now.Add(place.AwaitStragglers)
 	k.timer = time.AfterFunc(time.Duration(clock.Never), k.Observe)
 	setup.Logger.Info("using an engine", "record", store.String(), "lease", k.length)
 	return k, nil

@@ -6,7 +6,6 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/place"
@@ -15,16 +14,9 @@ import (
 )
 
 const (
-	// A node that has just started claims nothing until every link has had a figure for this long,
-	settleFor = 400 * time.Millisecond
-	// or it has run for this long, so that the first leader is already the right one.
-	awaitStragglers = 1500 * time.Millisecond
-
 	// Candidates claim a free lease in turn, a renewal's interval apart. After this many turns all
 	// claim at once, which bounds the cost of a favourite that has failed unnoticed.
 	maxTurns = 2
-
-	reviewEvery = 500 * time.Millisecond
 )
 
 // note is what a member tells the others through the mesh. Safety rests on none of it.
@@ -83,11 +75,11 @@ func (k *Keeper) readNotes() {
 			continue
 		}
 		p.notes[name] = n
-		if was, known := earlier[name]; n.Rule != rule && (!known || was.Rule != n.Rule) {
-			k.setup.Logger.Warn("members disagree on the rule; the leader's is used", "member", name, "theirs", n.Rule, "ours", rule)
+		if was, known := earlier[name]; !known || was.Rule != n.Rule {
+			tenure.CompareRules(k.setup.Logger, name, n.Rule, rule)
 		}
 	}
-	if settled := k.now.Add(settleFor); settled < p.measuredAt && k.survey().Complete() {
+	if settled := k.now.Add(place.SettleFor); settled < p.measuredAt && k.survey().Complete() {
 		p.measuredAt = settled
 	}
 }
@@ -143,7 +135,7 @@ func (k *Keeper) steer() {
 	if !k.hasPeers() || !k.holds() || k.seat.Hold().Ending != tenure.NoCause || !k.due(p.reviewAt) {
 		return
 	}
-	p.reviewAt = k.now.Add(reviewEvery)
+	p.reviewAt = k.now.Add(place.ReviewEvery)
 	k.due(p.reviewAt)
 	order := k.survey().Order()
 	if place.Index(order, h.pin) < 0 {

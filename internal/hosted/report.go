@@ -63,7 +63,7 @@ func (k *Keeper) waiting(survey place.Survey) string {
 	case s.Held() && !s.changed && k.now < s.freeAt:
 		return fmt.Sprintf("the record names %s, which has not yet been seen to renew it", s.term.Name)
 	case k.hasPeers() && len(survey.Order()) == 0:
-		return "no member is a candidate: each is a witness, unhealthy or has no work to run"
+		return tenure.NoCandidate
 	case s.Held():
 		return fmt.Sprintf("the lease of %s has run out, and no candidate has taken it", s.term.Name)
 	}

@@ -235,7 +235,7 @@ func (m *Machine) countVote(from sender, vote *raftMessage) {
 	}
 	switch {
 	case !final && !msg.GetReject() && m.now < m.patientUntil():
-		if m.role == raft.StatePreCandidate && len(c.early) < 4*maxMembers {
+		if m.role == raft.StatePreCandidate && len(c.early) < 4*route.MaxNodes {
 			c.early = append(c.early, msg)
 		}
 		return

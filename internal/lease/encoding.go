@@ -22,7 +22,7 @@ func readFixed(data []byte, value any) (rest []byte, err error) {
 	return data[size:], err
 }
 
-func readOnly(data []byte, value any) error {
+func readWhole(data []byte, value any) error {
 	_, err := readFixed(data, value)
 	return err
 }

@@ -31,7 +31,7 @@ func (m *Machine) listed() []string {
 	return slices.SortedFunc(maps.Keys(m.config.Peers), delay.CompareNames)
 }
 
-func (m *Machine) found() {
+func (m *Machine) tryFounding() {
 	f, names := &m.founding, m.listed()
 	if names[0] != m.config.Name {
 		return

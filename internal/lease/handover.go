@@ -36,19 +36,19 @@ type parting struct {
 	leaving       bool
 }
 
-// Leave makes the member stop campaigning, and hand over if it is a caretaker.
+// Leave makes the member stop campaigning, and hand over if it is, or becomes, a caretaker.
 func (m *Machine) Leave(now clock.Time) {
 	m.begin(now)
 	m.parting.leaving = true
-	if r := m.reign; r != nil && !r.taken {
-		m.abdicate(r.term, r.cause)
+	if m.reign != nil || m.campaign.term != 0 {
+		m.parting.lingerUntil = now.Add(lingerFor)
 	}
 	m.settle()
 }
 
 // Lingering reports whether a successor may still need this member's release or vote.
 func (m *Machine) Lingering() bool {
-	return m.now < m.parting.lingerUntil && !m.following.live(m.now) && m.reign == nil && m.seesMajority()
+	return m.now < m.parting.lingerUntil && !m.following.live(m.now) && m.roster.voters() > 1 && m.seesMajority()
 }
 
 // Finish reports that the work of a term has returned.

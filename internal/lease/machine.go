@@ -188,7 +188,7 @@ func (m *Machine) settle() {
 	m.wake = clock.Never
 	m.observe()
 	if m.raft == nil {
-		m.found()
+		m.tryFounding()
 	}
 	if m.raft != nil {
 		if m.reign == nil {
@@ -196,7 +196,7 @@ func (m *Machine) settle() {
 			m.stand()
 		}
 		if m.reign != nil {
-			m.rule()
+			m.lead()
 		}
 		m.repeatRelease()
 		m.welcomePeers()

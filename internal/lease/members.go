@@ -6,6 +6,7 @@ import (
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 
@@ -111,8 +112,8 @@ func (m *Machine) add(name, address string) (bool, error) {
 		}
 	}
 	member := m.roster.named(name)
-	if member.Name == "" && len(m.roster.Members) == maxMembers {
-		return false, fmt.Errorf("the cluster has %d members, which is the limit; remove one first", maxMembers)
+	if member.Name == "" && len(m.roster.Members) == route.MaxNodes {
+		return false, fmt.Errorf("the cluster has %d members, which is the limit; remove one first", route.MaxNodes)
 	}
 	member.Name, member.Address = name, address
 	return m.reach(m.roster.with(member)), nil

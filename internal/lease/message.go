@@ -85,14 +85,14 @@ type question struct{ Nonce, List uint64 }
 
 func (*question) kind() kind                 { return kindQuestion }
 func (q *question) append(buf []byte) []byte { return appendFixed(buf, q) }
-func (q *question) read(data []byte) error   { return readOnly(data, q) }
+func (q *question) read(data []byte) error   { return readWhole(data, q) }
 
 // blank says yes to a question.
 type blank struct{ Nonce uint64 }
 
 func (*blank) kind() kind                 { return kindBlank }
 func (b *blank) append(buf []byte) []byte { return appendFixed(buf, b) }
-func (b *blank) read(data []byte) error   { return readOnly(data, b) }
+func (b *blank) read(data []byte) error   { return readWhole(data, b) }
 
 // welcome carries a committed roster to a member that lacks it.
 type welcome struct{ checkpoint }
@@ -150,7 +150,7 @@ func (*answer) kind() kind                 { return kindAnswer }
 func (a *answer) append(buf []byte) []byte { return appendFixed(buf, a) }
 
 func (a *answer) read(data []byte) error {
-	err := readOnly(data, a)
+	err := readWhole(data, a)
 	return errors.Join(err, checkSpans(a.Granted, a.Strain))
 }
 
@@ -164,7 +164,7 @@ type release struct {
 
 func (*release) kind() kind                 { return kindRelease }
 func (r *release) append(buf []byte) []byte { return appendFixed(buf, r) }
-func (r *release) read(data []byte) error   { return readOnly(data, r) }
+func (r *release) read(data []byte) error   { return readWhole(data, r) }
 
 // raftMessage is one of Raft's own. A vote request is also the candidate's first renewal, and a
 // granted vote is also its answer, and carries the voter's horizons.

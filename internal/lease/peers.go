@@ -13,11 +13,6 @@ import (
 )
 
 const (
-	// The first election waits this long after every link has a figure, for the figures to settle,
-	settleFor = 400 * time.Millisecond
-	// but no longer than this after a majority is in touch.
-	awaitStragglers = 1500 * time.Millisecond
-
 	// writeGrain is coarse, so that a note seldom changes.
 	writeGrain = 40 * time.Millisecond
 	maxTrouble = 120 // bytes of a disk's error that a note carries
@@ -156,7 +151,7 @@ func (m *Machine) connect() {
 		addresses[member.Name] = member.Address
 	}
 	for _, name := range m.listed() {
-		if _, member := addresses[name]; member || len(addresses) < maxMembers {
+		if _, member := addresses[name]; member || len(addresses) < route.MaxNodes {
 			addresses[name] = m.config.Peers[name]
 		}
 	}
@@ -256,8 +251,8 @@ func (m *Machine) measuredAt() clock.Time {
 	case p.majoritySince == 0:
 		return clock.Never
 	case p.completeAt == 0:
-		return p.majoritySince.Add(awaitStragglers)
+		return p.majoritySince.Add(place.AwaitStragglers)
 	default:
-		return min(p.completeAt.Add(settleFor), p.majoritySince.Add(awaitStragglers))
+		return min(p.completeAt.Add(place.SettleFor), p.majoritySince.Add(place.AwaitStragglers))
 	}
 }

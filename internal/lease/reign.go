@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 
@@ -59,7 +60,7 @@ func (m *Machine) beginReign(term uint64) {
 	}
 	m.config.Logger.Debug("won the vote", "term", term)
 	r.takeAt = m.campaign.began.Add(minElection)
-	r.voidPin = f.leader.name == m.roster.Pin
+	r.predecessor, r.voidPin = f.leader.name, f.leader.name == m.roster.Pin
 	for id, a := range m.campaign.answers {
 		r.record(m.now, id, &a)
 	}
@@ -91,8 +92,8 @@ func (m *Machine) stepDown() {
 	m.wakeBy(m.now)
 }
 
-// rule is the Raft leader's work.
-func (m *Machine) rule() {
+// lead is the Raft leader's work.
+func (m *Machine) lead() {
 	r := m.reign
 	if r.sentAt == 0 {
 		m.renew()
@@ -216,7 +217,7 @@ func (m *Machine) tally(timely bool) {
 
 // byMajority returns the latest instant that a majority of the voters has reached.
 func (m *Machine) byMajority(instant func(*standing) clock.Time) clock.Time {
-	instants := make([]clock.Time, 0, maxMembers)
+	instants := make([]clock.Time, 0, route.MaxNodes)
 	for _, member := range m.roster.Members {
 		if s := m.reign.members[member.ID]; member.Voter && s != nil {
 			instants = append(instants, instant(s))

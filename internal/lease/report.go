@@ -51,11 +51,19 @@ func (m *Machine) trouble(member member, n note, heard bool) string {
 		return "it lists other peers; give every member the same list"
 	case m.raft != nil && n.Cluster != 0 && n.Cluster != m.roster.Cluster:
 		return "its data directory is from another founding; wipe it, and it will rejoin"
-	case m.raft != nil && member.ID != 0 && n.ID != member.ID:
-		return "its data directory is new; the leader will replace the old one"
+	case m.wiped(member):
+		return "its data directory is new, so it has no vote until a leader has admitted it"
 	}
 	return n.Disk
 }
+
+// wiped reports whether a member has come back with another data directory.
+func (m *Machine) wiped(member member) bool {
+	n, heard := m.peers.note(member.Name)
+	return heard && member.ID != 0 && n.ID != member.ID
+}
+
+const foundAgain = "if a majority of them is lost for good, stop every member, empty every data directory, and start again"
 
 // waiting says what stands between the cluster and a leader.
 func (m *Machine) waiting(survey place.Survey) string {
@@ -64,6 +72,9 @@ func (m *Machine) waiting(survey place.Survey) string {
 	}
 	if m.latestRoster().withID(m.config.ID).ID == 0 {
 		return fmt.Sprintf("%s has been removed from the cluster; stop it, or add it again", m.config.Name)
+	}
+	if wiped := m.roster.countVoters(m.wiped); m.roster.voters()-wiped < m.roster.majority() {
+		return fmt.Sprintf("%d of %d members have lost their old data directories; %s", wiped, m.roster.voters(), foundAgain)
 	}
 	var missing []string
 	for _, member := range m.roster.Members {
@@ -76,7 +87,7 @@ func (m *Machine) waiting(survey place.Survey) string {
 			voters-len(missing), voters, m.roster.majority(), strings.Join(missing, ", "))
 	}
 	if len(survey.Order()) == 0 {
-		return "no member is a candidate: each is a witness, unhealthy or has no work to run"
+		return tenure.NoCandidate
 	}
 	return "an election is under way"
 }
@@ -86,7 +97,8 @@ func (m *Machine) waitingToJoin() string {
 	for _, name := range m.listed() {
 		n, heard := m.peers.note(name)
 		if heard && n.Cluster != 0 {
-			return fmt.Sprintf("%s has a cluster already; waiting for its leader to admit %s", name, m.config.Name)
+			return fmt.Sprintf("%s has a cluster already; waiting for a leader to admit %s. That takes a majority of the old data directories; %s",
+				name, m.config.Name, foundAgain)
 		}
 		if !heard || n.List != m.peers.list {
 			missing = append(missing, name)
@@ -127,8 +139,8 @@ func (m *Machine) logChanges(next roster) {
 func (m *Machine) logDisagreements(earlier map[string]note) {
 	own := m.seat.Profile().Rule
 	for name, n := range m.peers.notes {
-		if was, known := earlier[name]; name != m.config.Name && n.Rule != own && (!known || was.Rule != n.Rule) {
-			m.config.Logger.Warn("members disagree on the rule; the leader's is used", "member", name, "theirs", n.Rule, "ours", own)
+		if was, known := earlier[name]; name != m.config.Name && (!known || was.Rule != n.Rule) {
+			tenure.CompareRules(m.config.Logger, name, n.Rule, own)
 		}
 	}
 }

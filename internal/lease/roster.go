@@ -8,9 +8,9 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
-)
 
-const maxMembers = 64
+	"github.com/caucus/caucus/internal/route"
+)
 
 // roster is all that Raft replicates. Each change to it is logged as the whole new roster.
 type roster struct {
@@ -126,7 +126,7 @@ func (r *roster) changeTo(next roster) *pb.ConfChange {
 }
 
 func (r *roster) check() error {
-	if r.Cluster == 0 || r.voters() == 0 || len(r.Members) > maxMembers {
+	if r.Cluster == 0 || r.voters() == 0 || len(r.Members) > route.MaxNodes {
 		return errors.New("the roster has no cluster, no voter or too many members")
 	}
 	for i, m := range r.Members {

@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	reviewEvery = 500 * time.Millisecond
 	// deferFor bounds how long a winner that may lead waits for a better member to be ready.
-	deferFor = time.Second
+	deferFor   = time.Second
+	maxBacklog = 8
 	// pinGrace is how long a pinned member may be unfit before it counts as having failed.
 	pinGrace = time.Second
 )
 
 // steering is a leader's placement work.
 type steering struct {
-	reviewAt   clock.Time
-	order      []place.Candidate // of the members that answer
-	succession []uint8
-	moveTo     string
+	reviewAt            clock.Time
+	order               []place.Candidate // of the members that answer
+	succession          []uint8
+	predecessor, moveTo string
 
 	voidPin  bool       // the pinned member's reign has just ended
 	pinUnfit clock.Time // since when the pinned member has been no candidate
@@ -40,7 +40,7 @@ func (m *Machine) steer() {
 	// Reviews ride on renewals' wake-ups.
 	reviewed := m.now >= r.reviewAt
 	if reviewed {
-		r.reviewAt = m.now.Add(reviewEvery)
+		r.reviewAt = m.now.Add(place.ReviewEvery)
 		m.review()
 	}
 	switch {
@@ -99,10 +99,16 @@ func (m *Machine) takeOrPass() {
 		m.standAside()
 		return
 	}
-	if len(r.order) == 0 || r.cold && patient && !m.allAnswering() {
+	if m.parting.leaving {
+		if !patient || m.chooseHeir() != 0 {
+			m.abdicate(r.term, r.cause)
+		}
 		return
 	}
-	own := slices.IndexFunc(r.order, func(c place.Candidate) bool { return c.Name == m.config.Name })
+	if len(r.order) == 0 || patient && m.tooSoon() {
+		return
+	}
+	own := place.Index(r.order, m.config.Name)
 	for i, rival := range r.order {
 		if own >= 0 && (i == own || m.now < m.parting.retryMoveAt || !r.cold && !rival.Outranks(r.order[own])) {
 			break
@@ -118,6 +124,24 @@ func (m *Machine) takeOrPass() {
 		}
 	}
 	m.take()
+}
+
+// tooSoon reports whether a winner should let a moment pass before it decides.
+func (m *Machine) tooSoon() bool {
+	r := m.reign
+	// Terms that end before their first entry is committed would make the log grow.
+	if r.cold && !m.allAnswering() || m.journal.lastIndex()-m.journal.applied > maxBacklog {
+		return true
+	}
+	// A member of higher priority may just be farther than the majority. It gets one round trip.
+	for _, member := range m.roster.Members {
+		n, _ := m.peers.note(member.Name)
+		expected := n.Eligible() && n.Priority > m.seat.Profile().Priority && member.Name != r.predecessor
+		if expected && !r.answering(m.now, member.ID) && !m.due(r.since.Add(m.peers.roundTrip(member.Name)+slack)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *Machine) allAnswering() bool {

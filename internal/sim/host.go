@@ -63,6 +63,15 @@ func (h *Host) Crash() {
 	}
 }
 
+// Leave shuts the member down as Close does, lingering for a successor.
+func (h *Host) Leave() {
+	if p := h.process; p != nil {
+		p.do(p.machine.Leave)
+		_, _ = h.world.RunUntil(2*time.Second, func() bool { return !p.machine.Lingering() }) // the next run reports a failure
+		h.Crash()
+	}
+}
+
 // Wipe replaces the host, work and all, with one that has an empty disk and is not yet started.
 func (h *Host) Wipe() {
 	h.Crash()

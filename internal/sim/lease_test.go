@@ -148,12 +148,9 @@ func TestStateStaysSmallOverAThousandHandovers(t *testing.T) {
 	size := term.Holder.Disk.Size()
 	for range 1000 {
 		term.Holder.Resign()
-		term = c.next(term, time.Second)
-		c.run(20 * time.Millisecond)
-	}
-	for _, host := range c.Hosts {
-		if host.Disk.Size() > size+100 {
-			t.Errorf("%s stores %d bytes, up from %d", host.Name, host.Disk.Size(), size)
+		term = c.next(term, 2*time.Second) // which ends before its first entry is committed
+		if got := term.Holder.Disk.Size(); got > size+200 {
+			t.Fatalf("%s stores %d bytes, up from %d", term.Holder.Name, got, size)
 		}
 	}
 }

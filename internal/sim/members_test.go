@@ -77,7 +77,7 @@ func TestWipedMajorityFoundsNothing(t *testing.T) {
 		t.Error("there is a leader")
 	}
 	c.waitsFor("a", "c has a cluster already")
-	c.waitsFor("c", "waiting for a, b")
+	c.waitsFor("c", "stop every member, empty every data directory")
 }
 
 func TestEveryMemberCanBeReplaced(t *testing.T) {

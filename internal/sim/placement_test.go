@@ -184,3 +184,38 @@ func TestClientsDrawTheLeader(t *testing.T) {
 	c.Host("eu-west-1").Offer(func(p *place.Profile) { p.Clients = 20 })
 	c.heldBy(c.start(), "eu-west-1", tenure.Elected)
 }
+
+func TestWinnerWaitsForAFartherMemberOfHigherPriority(t *testing.T) {
+	c := lan(t, 1, "p0", "p1", "p2")
+	c.Delay = func(from, to *Host) time.Duration {
+		if from.Name == "p1" || to.Name == "p1" {
+			return 40 * time.Millisecond
+		}
+		return time.Millisecond
+	}
+	c.prioritise(map[string]int32{"p1": 1, "p2": 2})
+	for _, host := range c.Hosts {
+		host.Start()
+	}
+	first := c.next(nil, 5*time.Second)
+	first.Holder.Resign()
+	second := c.next(first, time.Second)
+	second.Holder.Offer(standDown) // before p1 has answered it, so it names p0
+	c.heldBy(c.next(second, time.Second), "p1", tenure.Resigned)
+}
+
+func TestCauseOutlastsASpellWithNoCandidate(t *testing.T) {
+	for seed := range uint64(5) {
+		c := lan(t, seed, "a", "v", "w")
+		c.Host("v").Offer(witness)
+		c.Host("w").Offer(witness)
+		first := c.start()
+		first.Holder.Offer(standDown)
+		c.run(2 * time.Millisecond)
+		first.Holder.Leave()
+		c.run(3 * time.Second)
+		first.Holder.Offer(stand)
+		first.Holder.Start()
+		c.heldBy(c.next(first, time.Second), "a", tenure.Resigned)
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/vote"
 )
 
 // Keeper keeps one node's side of the lease. Its methods are safe for concurrent use, and only
@@ -65,6 +66,16 @@ type Report struct {
 	Succession []string
 	Lease      time.Duration // the current length
 	Waiting    string        // what is missing, when there is no leader
+}
+
+// NoCandidate is a Report's Waiting when nobody may lead.
+const NoCandidate = "no member is a candidate: each is a witness, unhealthy or has no work to run"
+
+// CompareRules warns if a member's rule is not this node's.
+func CompareRules(logger *slog.Logger, member string, theirs, ours vote.Rule) {
+	if theirs != ours {
+		logger.Warn("members disagree on the rule; the leader's is used", "member", member, "theirs", theirs, "ours", ours)
+	}
 }
 
 // Member is one member of the cluster.

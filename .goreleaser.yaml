@@ -18,7 +18,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README*, docs/*]
+    files: [LICENSE, README*, CHANGELOG.md, docs/*]
 
 checksum:
   name_template: checksums.txt

@@ -79,8 +79,8 @@ func (m *Machine) abdicate(term uint64, cause tenure.Cause) {
 	m.letGo(r)
 }
 
-// standAside is for a caretaker that no two-way path joins to a majority. Its renewals may still get
-// round by one-way links, and hold back candidates that it cannot see.
+// standAside is for a caretaker that cannot hand over, since its disk is stalled or no two-way path
+// joins it to a majority. Its renewals may still get through, and hold the candidates back.
 func (m *Machine) standAside() {
 	r := release{Term: m.reign.term, Won: true, Cause: m.reign.cause}
 	m.stepDown()

@@ -95,7 +95,7 @@ func (m *Machine) answeringSurvey() place.Survey {
 func (m *Machine) takeOrPass() {
 	r := m.reign
 	patient := m.now.Sub(r.since) < deferFor
-	if !patient && !m.seat.Profile().Eligible() && !m.seesMajority() {
+	if !patient && !m.seat.Profile().Eligible() && (!m.seesMajority() || m.journal.stalled(m.now)) {
 		m.standAside()
 		return
 	}

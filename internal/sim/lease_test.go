@@ -203,3 +203,17 @@ func TestSlowElectionLeavesNoLongLease(t *testing.T) {
 	}
 	c.next(first, 6*time.Second)
 }
+
+// It cannot hear that a candidate's log has caught up, so it would wait for ever to hand over.
+func TestCaretakerWithAFullDiskStandsAside(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	first := c.start()
+	for _, host := range c.Hosts {
+		host.Offer(standDown)
+	}
+	c.run(4 * time.Millisecond) // it names itself, and has recorded the term
+	first.Holder.Disk.Full = true
+	c.run(time.Second)
+	c.follower(first).Offer(stand)
+	c.next(first, 3*time.Second)
+}

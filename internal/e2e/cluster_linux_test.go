@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -41,10 +41,13 @@ type cluster struct {
 	started     []*process
 }
 
+// clusters numbers the subnets, so that no two at once share one.
+var clusters atomic.Uint32
+
 func newCluster(t *testing.T, names ...string) *cluster {
 	t.Parallel()
 	c := &cluster{
-		T: t, dir: t.TempDir(), subnet: fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256)),
+		T: t, dir: t.TempDir(), subnet: fmt.Sprintf("127.%d.%d.", 1+os.Getpid()%254, clusters.Add(1)%256),
 		peers: map[string]string{}, nodes: map[string]*process{},
 		env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"},
 	}

@@ -3,6 +3,7 @@ package lease
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/place"
@@ -50,6 +51,27 @@ func (m *Machine) nextStep(was member) (member, bool) {
 
 func (m *Machine) keepsMajority(next roster) bool {
 	return next.countVoters(func(member member) bool { return m.reign.answering(m.now, member.ID) }) >= next.majority()
+}
+
+// removal is an operator's request, which comes again and again until it is done.
+type removal struct {
+	name        string
+	first, last clock.Time
+}
+
+// confirmed reports whether a majority of next has answered since a removal was asked for. A member
+// that died just before still counts as answering, and the cluster would be left depending on it.
+func (m *Machine) confirmed(name string, next roster) bool {
+	const newRequestAfter = 3 * time.Second
+	asked := &m.reign.removal
+	if asked.name != name || m.now.Sub(asked.last) > newRequestAfter {
+		asked.name, asked.first = name, m.now
+	}
+	asked.last = m.now
+	return next.countVoters(func(member member) bool {
+		s := m.reign.members[member.ID]
+		return s != nil && s.round >= asked.first
+	}) >= next.majority()
 }
 
 // Do starts or continues an operator's command.
@@ -129,7 +151,7 @@ func (m *Machine) remove(name string) (bool, error) {
 	case !m.keepsMajority(next):
 		return false, fmt.Errorf("without %s the live members would be no majority; add a member, or bring one back, first", name)
 	case name != m.config.Name:
-		return m.reach(next), nil
+		return m.confirmed(name, next) && m.reach(next), nil
 	}
 	// The next leader removes this one, when the command is repeated.
 	r := m.reign

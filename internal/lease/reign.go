@@ -42,6 +42,7 @@ type reign struct {
 	sentAt, resentAt, hurryUntil clock.Time
 
 	steering
+	removal removal
 }
 
 // standing is what one member has answered in a reign.

@@ -279,7 +279,9 @@ func TestHopelessCandidateGivesWay(t *testing.T) {
 	candidate := c.Host("c")
 	c.prioritise(map[string]int32{"a": 2, "c": 1})
 	candidate.Disk.Latency = time.Second
-	c.run(13 * time.Second)
+	c.run(13*time.Second - 250*time.Millisecond)
+	c.shed(50*time.Millisecond, "e") // at first the leader only checks who is alive
+	c.run(200 * time.Millisecond)
 	c.await("idle disk", time.Second, func() bool { return candidate.Disk.pending == nil })
 	candidate.Disk.Latency = time.Millisecond
 	c.split("a", "b")

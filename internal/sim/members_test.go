@@ -122,8 +122,7 @@ func TestRemovalThatLosesTheMajorityIsRefused(t *testing.T) {
 	c := lan(t, 1, "a", "b", "c")
 	term := c.start()
 	dead, live := c.Hosts[(term.Holder.Index+1)%3], c.Hosts[(term.Holder.Index+2)%3]
-	dead.Crash()
-	c.run(time.Second)
+	dead.Crash() // so lately that it still counts as answering
 	if err := c.command(tenure.OpRemove, live.Name); err == nil || !strings.Contains(err.Error(), "no majority") {
 		t.Errorf("removing the live follower gave %v", err)
 	}

@@ -322,6 +322,8 @@ func TestWitnessWithTheLongestLogWinsAndHandsOver(t *testing.T) {
 // Only "b" holds the entry that removes it, so it must win, and commit that.
 func TestWinnerThatCommitsItsOwnRemovalStepsDown(t *testing.T) {
 	c, first := worstCase(t, 1, 500*time.Millisecond, "a", "b", "c", "d")
+	c.shed(50*time.Millisecond, "b") // at first the leader only checks who is alive
+	c.run(200 * time.Millisecond)
 	c.split("a", "b")
 	c.shed(50*time.Millisecond, "b")
 	first.Holder.Crash()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/wan"
+	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
 // bubble is a cluster of real nodes, with QUIC and all, on fake time and an emulated network.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/embedded"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/place"
 	"github.com/caucus/caucus/vote"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 )
 
 const (

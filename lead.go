@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 )
 
 // ErrClosed is what [Node.Lead] returns when the node is closed.

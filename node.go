@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/place"
 	"github.com/caucus/caucus/internal/tenure"
 	"github.com/caucus/caucus/vote"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/wan"
+	"github.com/caucus/caucus/internal/testkit/wan"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/tenure"
 	"github.com/caucus/caucus/vote"
 )

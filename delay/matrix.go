@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/internal/paths"
-	"github.com/caucus/caucus/internal/spread"
+	"github.com/caucus/caucus/internal/analysis/paths"
+	"github.com/caucus/caucus/internal/analysis/spread"
 )
 
 // Matrix holds the delay from every site to every other. It never changes, so goroutines may share it.

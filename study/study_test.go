@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/paper"
+	"github.com/caucus/caucus/internal/analysis/paper"
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/caucus/caucus/internal/paths"
-	"github.com/caucus/caucus/internal/tally"
+	"github.com/caucus/caucus/internal/analysis/paths"
+	"github.com/caucus/caucus/internal/analysis/tally"
 	"github.com/caucus/caucus/vote"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/tally"
+	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
 // Choice is one line of a ballot.

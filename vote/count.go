@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/spread"
-	"github.com/caucus/caucus/internal/tally"
+	"github.com/caucus/caucus/internal/analysis/spread"
+	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
 // count is all that any rule needs to know, gathered in one pass over the matrix.

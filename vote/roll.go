@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/tally"
+	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
 // MaxClients is the most clients that an election takes, over all sites.

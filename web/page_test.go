@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/browsertest"
+	"github.com/caucus/caucus/internal/testkit/browsertest"
 	"github.com/caucus/caucus/web"
 )
 

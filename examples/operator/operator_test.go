@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/caucus/caucus/internal/testserver"
+	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 const asOperator = "STAMP_OPERATOR_MAIN"

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/report"
 )
 
 // commandTimeout leaves room for a handover whose command uses all of the default grace.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/internal/demo"
 	"github.com/caucus/caucus/internal/httpd"
-	"github.com/caucus/caucus/internal/report"
 )
 
 func newDemoCommand() *cobra.Command {

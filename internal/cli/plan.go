@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/plan"
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/plan"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/vote"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/ring"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/child"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/job/child"
 )
 
 // exitRunFailure sets a failure of run itself apart from the statuses of its command.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caucus/caucus/internal/child"
+	"github.com/caucus/caucus/internal/job/child"
 )
 
 // healthBackstop is when a check's guard kills it, should this process be too stalled to time it out.

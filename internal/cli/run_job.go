@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/child"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/job/child"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/caucus/caucus/internal/child"
+	"github.com/caucus/caucus/internal/job/child"
 )
 
 // processes prepares the commands that run starts. A sidecar has none, and so no supervisor or guard.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/report"
 )
 
 const (

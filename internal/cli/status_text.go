@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/report"
 )
 
 func printStatus(w io.Writer, status caucus.Status) error {

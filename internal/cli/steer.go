@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/internal/steer"
 	"github.com/caucus/caucus/vote"
 )

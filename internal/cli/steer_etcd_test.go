@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/steer"
-	"github.com/caucus/caucus/internal/testserver"
+	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 const sitesApart = 20 * time.Millisecond

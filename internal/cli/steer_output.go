@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/place"
-	"github.com/caucus/caucus/internal/report"
+	"github.com/caucus/caucus/internal/analysis/report"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/steer"
 	"github.com/caucus/caucus/vote"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/wan"
+	"github.com/caucus/caucus/internal/testkit/wan"
 	"github.com/caucus/caucus/vote"
 )
 

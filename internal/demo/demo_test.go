@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caucus/caucus/internal/browsertest"
+	"github.com/caucus/caucus/internal/testkit/browsertest"
 )
 
 func start(t *testing.T) *Cluster {

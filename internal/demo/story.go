@@ -12,8 +12,8 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/report"
 )
 
 const pageWidth = 78

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/lease"
-	"github.com/caucus/caucus/internal/place"
 	"github.com/caucus/caucus/internal/tenure"
 )
 

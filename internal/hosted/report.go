@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/tenure"
 )
 

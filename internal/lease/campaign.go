@@ -8,8 +8,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/place"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/caucus/caucus/delay"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"go.etcd.io/raft/v3/tracker"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/place"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 

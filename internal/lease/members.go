@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/place"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 

@@ -7,7 +7,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/internal/tenure"
 )
 

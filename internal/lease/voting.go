@@ -8,7 +8,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // ballot is the latest vote request that this member could grant.

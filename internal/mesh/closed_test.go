@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 func (c *cluster) udpAddr(host string) net.Addr {

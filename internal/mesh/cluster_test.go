@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/caucus/caucus/internal/route"
-	"github.com/caucus/caucus/internal/wan"
+	"github.com/caucus/caucus/internal/mesh/route"
+	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // Mesh is one member's end of the mesh. Its methods are safe for concurrent use, and none calls

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // firstContact bounds the wait on a healed link that has no keys yet: QUIC's longest back-off

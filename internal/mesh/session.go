@@ -9,7 +9,7 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/replay"
+	"github.com/caucus/caucus/internal/mesh/replay"
 )
 
 // A sealed packet is:

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 func loopback(t testing.TB) net.PacketConn {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
 )

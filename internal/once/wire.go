@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/caucus/caucus/delay"
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/vote"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/vote"
 )
 

@@ -1,6 +1,6 @@
 package tenure
 
-import "github.com/caucus/caucus/internal/place"
+import "github.com/caucus/caucus/internal/election/place"
 
 // Cause says why a term ends, and so why the next one begins. Its values go on the wire.
 type Cause uint8

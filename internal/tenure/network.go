@@ -3,7 +3,7 @@ package tenure
 import (
 	"time"
 
-	"github.com/caucus/caucus/internal/route"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // Network is how a keeper reaches its peers. No method blocks or calls the keeper.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/place"
+	"github.com/caucus/caucus/internal/election/place"
 )
 
 // Usable is how long a holder may act on a lease that others honour for length. The tenth that

@@ -1,0 +1,134 @@
+package paths
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/caucus/caucus/internal/analysis/spread"
+)
+
+// searchFrom runs Dijkstra's algorithm from each source. Hubs, with many short links, go first, since a
+// finished row spares the later searches everything that lies beyond its site.
+func (t Table) searchFrom(sources []int, links [][]link) {
+	pull, total := make([]float64, t.Size), 0
+	for site := range links {
+		total += len(links[site])
+		for _, l := range links[site] {
+			pull[site] += 1 / float64(l.delay+1)
+		}
+	}
+	slices.SortFunc(sources, func(a, b int) int {
+		// Among equals the order is scattered: along a chain, finished rows would all lie to one side.
+		return cmp.Or(cmp.Compare(pull[b], pull[a]), cmp.Compare(scatter(a), scatter(b)))
+	})
+	// heapCost is about how many links could be followed in the time that a site takes to pass through the heap.
+	const heapCost = 40
+	finished := make([]atomic.Bool, t.Size)
+	newSearch := func() *search {
+		return &search{table: t, links: links, finished: finished, reuses: total/t.Size + heapCost, labels: make([]int64, t.Size)}
+	}
+	spread.Rows(len(sources), newSearch, func(s *search, i int) { s.from(sources[i]) })
+}
+
+func scatter(site int) uint32 { return uint32(site) * 0x9e3779b9 }
+
+// search is one worker's state.
+type search struct {
+	table    Table
+	links    [][]link
+	finished []atomic.Bool
+	// reuses is how many finished rows a search reads at most. More would cost as much as following every link.
+	reuses int
+	// labels holds twice the least delay found to each site, plus one while its links are still to be
+	// followed. A path through a finished row is even, so it wins a tie and closes the site unvisited.
+	labels []int64
+	open   heap
+}
+
+func (s *search) from(source int) {
+	labels, reuses := s.labels, s.reuses
+	for site := range labels {
+		labels[site] = 2 * Far
+	}
+	labels[source] = 1
+	s.open.push(link{source, 1})
+	for len(s.open) > 0 {
+		next := s.open.pop()
+		if labels[next.to] != next.delay {
+			continue
+		}
+		base := next.delay - 1
+		labels[next.to] = base
+		if reuses > 0 && s.finished[next.to].Load() {
+			reuses--
+			relaxLabels(labels, s.table.Row(next.to), base)
+			continue
+		}
+		for _, l := range s.links[next.to] {
+			if label := base + 2*l.delay + 1; label < labels[l.to] {
+				labels[l.to] = label
+				s.open.push(link{l.to, label})
+			}
+		}
+	}
+	row := s.table.Row(source)
+	for site, label := range labels {
+		row[site] = label >> 1
+	}
+	s.finished[source].Store(true)
+}
+
+func relaxLabels(labels, row []int64, base int64) {
+	row = row[:len(labels)]
+	for site, label := range labels {
+		labels[site] = min(label, base+2*row[site])
+	}
+}
+
+// scanFrom runs Dijkstra's algorithm on the table as it is, which suits sources too few to repay pruning.
+func (t Table) scanFrom(sources []int) {
+	for _, source := range sources {
+		row, visited := t.Row(source), make([]bool, t.Size)
+		for nearest := source; nearest >= 0; {
+			visited[nearest] = true
+			relax(row, t.Row(nearest), row[nearest])
+			nearest = -1
+			least := int64(Far)
+			for site, delay := range row {
+				if delay < least && !visited[site] {
+					nearest, least = site, delay
+				}
+			}
+		}
+	}
+}
+
+// heap yields the shortest link first. The standard library's would allocate for each one.
+type heap []link
+
+func (h *heap) push(l link) {
+	*h = append(*h, l)
+	h.rise(len(*h)-1, l)
+}
+
+// pop sinks the hole at the top to a leaf and fills it with the last link, which seldom has far to rise.
+func (h *heap) pop() link {
+	links, last := *h, len(*h)-1
+	top, hole := links[0], 0
+	for child := 1; child < last; child = 2*hole + 1 {
+		child += int(uint64(links[child+1].delay-links[child].delay) >> 63)
+		links[hole], hole = links[child], child
+	}
+	links.rise(hole, links[last])
+	*h = links[:last]
+	return top
+}
+
+func (h *heap) rise(hole int, l link) {
+	links := *h
+	for hole > 0 && l.delay < links[(hole-1)/2].delay {
+		links[hole], hole = links[(hole-1)/2], (hole-1)/2
+	}
+	links[hole] = l
+}

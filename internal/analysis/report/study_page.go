@@ -1,0 +1,35 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/caucus/caucus/internal/analysis/paper"
+)
+
+//go:embed study.html
+var studyBody string
+
+// HTML writes the paper's figures, with absolute error beside each, and the verdict on its claims.
+func (s Study) HTML(w io.Writer) error {
+	return Page{
+		Title: "How elections stand up to failed links",
+		Lead:  s.summary(),
+		Body:  studyBody,
+		Data:  s.parts(),
+		Funcs: template.FuncMap{
+			"label": paper.Label,
+			"cases": studyCases,
+			"line":  lineClass,
+			"drawn": drawnStrategies,
+			"slug":  func(words string) string { return strings.ToLower(strings.ReplaceAll(words, " ", "-")) },
+
+			"robustnessChart":     robustnessChart,
+			"undefinedRobustness": undefinedRobustness,
+			"errorChart":          errorChart,
+			"randomError":         randomError,
+		},
+	}.Render(w)
+}

@@ -1,0 +1,242 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/testkit/testserver"
+	"github.com/caucus/caucus/internal/testkit/wan"
+)
+
+// backend is an engine, as a test needs it. With no server, it is the built-in one.
+type backend struct {
+	lease  time.Duration
+	server string
+	// engine returns one that reaches the server at the given address.
+	engine func(t testing.TB, address string) caucus.Engine
+}
+
+// group is the nodes of one cluster. It checks the promises of safety as each term begins.
+type group struct {
+	backend
+	t       testing.TB
+	cluster string
+	dir     string
+	secrets []string
+	peers   map[string]string // nil for no mesh
+	network *wan.Network      // nil for real sockets
+	members map[string]*member
+
+	terms   chan *term
+	mu      sync.Mutex
+	history []*term
+	token   uint64
+}
+
+type member struct {
+	*caucus.Node
+	link *testserver.Proxy // to the server
+	// resign ends the node's Lead, and does not wait for it.
+	resign func()
+}
+
+// term is one call of a candidate's work.
+type term struct {
+	*caucus.Term // nil for client-go's
+	name         string
+	ctx          context.Context
+	began        time.Time
+	returned     chan struct{}
+	stuck        bool // its work outlasts the lease on purpose
+}
+
+func newGroup(t testing.TB, b backend) *group {
+	return &group{
+		backend: b, t: t, cluster: "c" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(),
+		members: map[string]*member{}, terms: make(chan *term, 1000),
+	}
+}
+
+// withMesh joins the named nodes by an emulated network.
+func (g *group) withMesh(names ...string) *group {
+	g.network = wan.New(1)
+	g.peers, g.secrets = g.network.Peers(names...), []string{caucus.NewSecret()}
+	return g
+}
+
+func (g *group) setRoundTrip(a, b string, roundTrip time.Duration) {
+	g.network.SetDelay(a, b, roundTrip/2)
+	g.network.SetDelay(b, a, roundTrip/2)
+}
+
+// start runs a node that does not stand yet.
+func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
+	g.t.Helper()
+	m := &member{}
+	config := caucus.Config{
+		Name: name, Cluster: g.cluster, Peers: g.peers, Secrets: g.secrets, Lease: g.lease,
+		Logger: slog.New(slog.NewTextHandler(g.t.Output(), nil)).With("node", name),
+	}
+	if _, measuring := g.t.(*testing.B); measuring {
+		config.Logger = nil
+	}
+	if g.network != nil {
+		config.Conn = g.network.Listen(name)
+	}
+	if g.engine == nil {
+		config.DataDir = filepath.Join(g.dir, name)
+	} else {
+		m.link = testserver.NewProxy(g.t, g.server)
+		config.Engine = g.engine(g.t, m.link.Address)
+	}
+	for _, change := range changes {
+		change(&config)
+	}
+	var err error
+	m.Node, err = caucus.Start(g.t.Context(), config)
+	must(g.t, err)
+	g.t.Cleanup(func() { must(g.t, m.Close()) })
+	g.members[name] = m
+	return m
+}
+
+// stand makes a node a candidate whose work runs until it is told to stop, then calls each of stop.
+func (g *group) stand(m *member, stop ...func(*term)) {
+	ctx, cancel := context.WithCancel(g.t.Context())
+	m.resign = cancel
+	var leading sync.WaitGroup
+	g.t.Cleanup(leading.Wait)
+	leading.Go(func() {
+		_ = m.Lead(ctx, func(ctx context.Context, own *caucus.Term) error {
+			term := g.begin(ctx, m.Name(), own)
+			defer close(term.returned)
+			<-ctx.Done()
+			for _, step := range stop {
+				step(term)
+			}
+			return nil
+		})
+	})
+}
+
+func (g *group) candidates(names ...string) {
+	g.t.Helper()
+	var started []*member
+	for _, name := range names {
+		started = append(started, g.start(name))
+	}
+	g.standAll(started...)
+}
+
+// standAll makes candidates of nodes that have all started, so that a slow start decides nothing.
+func (g *group) standAll(members ...*member) {
+	for _, m := range members {
+		g.stand(m)
+	}
+}
+
+func (g *group) begin(ctx context.Context, name string, own *caucus.Term) *term {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	next := &term{Term: own, name: name, ctx: ctx, began: time.Now(), returned: make(chan struct{})}
+	for _, earlier := range g.history {
+		if earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over() {
+			g.t.Errorf("a term of %s began during one of %s", name, earlier.name)
+		}
+	}
+	if own != nil {
+		if own.Token() <= g.token || own.Token() >= 1<<53 {
+			g.t.Errorf("%s has the token %d, after %d", name, own.Token(), g.token)
+		}
+		g.token = own.Token()
+	}
+	g.history = append(g.history, next)
+	g.terms <- next
+	return next
+}
+
+func (t *term) over() bool {
+	select {
+	case <-t.returned:
+		return true
+	default:
+		return false
+	}
+}
+
+// next waits for the next term.
+func (g *group) next() *term {
+	g.t.Helper()
+	return receive(g.t, "a term", g.terms)
+}
+
+func (g *group) nextOf(name string) *term {
+	g.t.Helper()
+	term := g.next()
+	if term.name != name {
+		g.t.Fatalf("%s leads, want %s", term.name, name)
+	}
+	return term
+}
+
+// stays checks that a term goes on for a while.
+func (g *group) stays(term *term, span time.Duration) {
+	g.t.Helper()
+	select {
+	case <-term.ctx.Done():
+		g.t.Fatalf("the term of %s ended: %v", term.name, context.Cause(term.ctx))
+	case <-time.After(span):
+	}
+}
+
+// agree waits until every node names the term, and returns the cause that its holder gives.
+func (g *group) agree(term *term) caucus.Cause {
+	g.t.Helper()
+	for name, m := range g.members {
+		eventually(g.t, name+" names "+term.name, func() bool {
+			leader := m.Leader()
+			return leader.Leader == term.name && leader.Token == term.Token()
+		})
+	}
+	return g.members[term.name].Leader().Cause
+}
+
+// cut parts a node from its server and its peers, until heal is called.
+func (g *group) cut(name string) (heal func()) {
+	link := g.members[name].link
+	eachLink := func(set func(from, to string)) {
+		for other := range g.peers {
+			set(name, other)
+			set(other, name)
+		}
+	}
+	if eachLink(g.network.Cut); link != nil {
+		link.Cut()
+	}
+	return func() {
+		if eachLink(g.network.Heal); link != nil {
+			link.Heal()
+		}
+	}
+}
+
+func (g *group) close(name string) {
+	g.t.Helper()
+	must(g.t, g.members[name].Close())
+	delete(g.members, name)
+}
+
+func withLease(lease time.Duration) func(*caucus.Config) {
+	return func(c *caucus.Config) { c.Lease = lease }
+}
+
+func withPriority(priority int) func(*caucus.Config) {
+	return func(c *caucus.Config) { c.Priority = priority }
+}

@@ -1,0 +1,231 @@
+package conformance
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	leases "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/testkit/testserver"
+	"github.com/caucus/caucus/kube"
+)
+
+const namespace = "default"
+
+type apiServer struct {
+	*testserver.Kube
+	leases leases.LeaseInterface
+}
+
+func startAPIServer(t testing.TB) apiServer {
+	s := apiServer{Kube: testserver.StartKube(t)}
+	s.leases = leases.NewForConfigOrDie(s.config(s.Address, testserver.Admin)).Leases(namespace)
+	return s
+}
+
+func (s apiServer) config(address, user string) *rest.Config {
+	return &rest.Config{Host: "https://" + address, BearerToken: user, TLSClientConfig: rest.TLSClientConfig{CAFile: s.Certificate.CertFile}}
+}
+
+func (s apiServer) backend() backend {
+	return backend{lease: suiteLease, server: s.Address, engine: func(_ testing.TB, address string) caucus.Engine {
+		return kube.New(s.config(address, testserver.Admin), namespace)
+	}}
+}
+
+// readyMade returns a group whose Lease exists and is free, which saves its first wait.
+func (s apiServer) readyMade(t testing.TB) *group {
+	g := newGroup(t, s.backend())
+	s.Create(t, "/apis/coordination.k8s.io/v1/namespaces/default/leases", fmt.Sprintf("{metadata: {name: %s}}", g.cluster))
+	return g
+}
+
+func (s apiServer) patch(t testing.TB, name, patch string) {
+	t.Helper()
+	_, err := s.leases.Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	must(t, err)
+}
+
+func (s apiServer) get(t testing.TB, name string) *coordinationv1.Lease {
+	t.Helper()
+	lease, err := s.leases.Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	return lease
+}
+
+func (s apiServer) forward() http.Handler {
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: s.Address})
+	forward.Transport, forward.FlushInterval = &http.Transport{TLSClientConfig: s.Certificate.TLS}, -1
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	return forward
+}
+
+// through makes a node's writes go to a handler instead of the server, while divert is set.
+func (s apiServer) through(t *testing.T, divert *atomic.Bool, writes http.HandlerFunc) func(*caucus.Config) {
+	forward := s.forward()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && divert.Load() {
+			writes(w, r)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	return func(c *caucus.Config) {
+		c.Engine = kube.New(&rest.Config{Host: proxy.URL, BearerToken: testserver.Admin}, namespace)
+	}
+}
+
+func testKubernetes(t *testing.T) {
+	s := startAPIServer(t)
+	tests := onServer(s.backend(), func(t testing.TB, cluster string) {
+		must(t, s.leases.Delete(t.Context(), cluster, metav1.DeleteOptions{}))
+	})
+	for name, test := range map[string]func(*testing.T, apiServer){
+		"RefusedWritesEndTheTerm":      refusedWritesEndTheTerm,
+		"UnansweredRenewalEndsTheTerm": unansweredRenewalEndsTheTerm,
+		"OnlyALongOutageEndsTheTerm":   onlyALongOutageEndsTheTerm,
+		"RivalWaitsTheHoldersLength":   rivalWaitsTheHoldersLength,
+		"LabelsDisturbNothing":         labelsDisturbNothing,
+		"ClearedHolderIsWaitedOut":     clearedHolderIsWaitedOut,
+		"LateRenewalRevivesNoLease":    lateRenewalRevivesNoLease,
+		"MixedFleet":                   mixedFleet,
+		"Commands":                     kubeCommands,
+	} {
+		tests[name] = func(t *testing.T) { test(t, s) }
+	}
+	together(t, tests)
+}
+
+func refusedWritesEndTheTerm(t *testing.T, s apiServer) {
+	var refusing atomic.Bool
+	var told atomic.Int32
+	g := s.readyMade(t)
+	refuse := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
+	g.stand(g.start("a", s.through(t, &refusing, refuse)), func(*term) { told.Add(1) })
+	g.nextOf("a")
+	g.candidates("b")
+	refusing.Store(true)
+	second := g.nextOf("b")
+	g.agree(second)
+	refusing.Store(false)
+	g.stays(second, g.lease)
+	if status := g.members["a"].Status(); told.Load() != 1 || status.Leader != "b" {
+		t.Errorf("a was told %d times, and has the status %+v", told.Load(), status)
+	}
+}
+
+func unansweredRenewalEndsTheTerm(t *testing.T, s apiServer) {
+	var swallowing atomic.Bool
+	var pending atomic.Int32
+	g := s.readyMade(t)
+	swallow := func(_ http.ResponseWriter, r *http.Request) {
+		pending.Add(1)
+		defer pending.Add(-1)
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}
+	var pendingAtEnd atomic.Int32
+	g.stand(g.start("a", s.through(t, &swallowing, swallow)), func(*term) { pendingAtEnd.Store(pending.Load()) })
+	g.nextOf("a")
+	g.candidates("b")
+	swallowing.Store(true)
+	g.nextOf("b")
+	if pendingAtEnd.Load() == 0 {
+		t.Error("the term ended only after its renewals had")
+	}
+}
+
+func onlyALongOutageEndsTheTerm(t *testing.T, s apiServer) {
+	g := s.readyMade(t)
+	g.lease = 8 * time.Second
+	shared := testserver.NewProxy(t, s.Address)
+	g.server = shared.Address
+	g.candidates("a", "b")
+	first := g.next()
+	g.stays(first, g.lease/5) // so that the outage catches a renewal
+	shared.Cut()
+	g.stays(first, g.lease/4)
+	shared.Heal()
+	g.stays(first, g.lease)
+
+	shared.Cut()
+	time.Sleep(3 * g.lease)
+	if !first.over() || len(g.terms) > 0 {
+		t.Errorf("in a long outage, the term is over: %v; and %d more began", first.over(), len(g.terms))
+	}
+	shared.Heal()
+	g.agree(g.next())
+}
+
+func rivalWaitsTheHoldersLength(t *testing.T, s apiServer) {
+	const long = 30 * time.Second
+	g := s.readyMade(t)
+	start := time.Now()
+	g.stand(g.start("a", withLease(long)))
+	g.nextOf("a")
+	g.stand(g.start("b", withLease(5*time.Second)))
+	g.cut("a")
+	if waited := g.nextOf("b").began.Sub(start); waited < long {
+		t.Errorf("b took over after %v", waited)
+	}
+}
+
+func labelsDisturbNothing(t *testing.T, s apiServer) {
+	g := s.readyMade(t)
+	g.candidates("a", "b")
+	first := g.next()
+	for i := range 12 {
+		s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, i))
+		g.stays(first, g.lease/8)
+	}
+	g.stays(first, g.lease/2)
+	if labels := s.get(t, g.cluster).Labels; labels["edit"] != "11" {
+		t.Errorf("the labels are %v", labels)
+	}
+}
+
+func clearedHolderIsWaitedOut(t *testing.T, s apiServer) {
+	g := s.readyMade(t)
+	g.candidates("a")
+	g.nextOf("a")
+	g.candidates("b")
+	g.cut("a")
+	s.patch(t, g.cluster, `{"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}}`)
+	g.nextOf("b")
+}
+
+// The API server creates a missing Lease on an update, whatever version that names.
+func lateRenewalRevivesNoLease(t *testing.T, s apiServer) {
+	g := s.readyMade(t)
+	var late atomic.Bool
+	answers := make(chan int, 100)
+	g.stand(g.start("a", s.through(t, &late, func(w http.ResponseWriter, r *http.Request) {
+		late.Store(false)
+		if err := s.leases.Delete(t.Context(), g.cluster, metav1.DeleteOptions{}); err != nil {
+			t.Error(err)
+		}
+		answer := httptest.NewRecorder()
+		s.forward().ServeHTTP(answer, r.WithContext(t.Context()))
+		answers <- answer.Code
+		w.WriteHeader(http.StatusBadGateway)
+	})))
+	g.nextOf("a")
+	late.Store(true)
+	if code := receive(t, "a renewal", answers); code != http.StatusConflict {
+		t.Errorf("a renewal of a deleted Lease got the status %d", code)
+	}
+	g.nextOf("a")
+}

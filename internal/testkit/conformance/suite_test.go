@@ -1,0 +1,297 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/election/place"
+)
+
+// suiteLease lets a term ride out the stalls of a busy machine.
+const suiteLease = 6 * time.Second
+
+func TestEngines(t *testing.T) {
+	together(t, map[string]func(*testing.T){
+		"raft": func(t *testing.T) { together(t, suite(backend{lease: suiteLease})) },
+		"etcd": testEtcdVersions,
+		"kube": testKubernetes,
+	})
+}
+
+// suite is what every engine must do. Those on a server must do the first part without peers too.
+func suite(b backend) map[string]func(*testing.T) {
+	tests := map[string]func(*testing.T){}
+	for name, test := range map[string]func(*testing.T, *group){
+		"OneLeaderStays":            oneLeaderStays,
+		"SuccessorWaitsForSlowWork": successorWaitsForSlowWork,
+		"StuckWorkIsNotReleased":    stuckWorkIsNotReleased,
+		"CutOffLeaderIsReplaced":    cutOffLeaderIsReplaced,
+		"TokensRiseAcrossRestarts":  tokensRiseAcrossRestarts,
+		"UnhealthyLeaderMakesWay":   unhealthyLeaderMakesWay,
+	} {
+		tests[name] = func(t *testing.T) { test(t, newGroup(t, b).withMesh("a", "b", "c")) }
+		if b.engine != nil {
+			tests[name+"WithoutPeers"] = func(t *testing.T) { test(t, newGroup(t, b)) }
+		}
+	}
+	for name, test := range map[string]func(*testing.T, *group){
+		"BestPlacedLeads":          bestPlacedLeads,
+		"PriorityTakesTheLeadBack": priorityTakesTheLeadBack,
+		"BetterPlaceTakesTheLead":  betterPlaceTakesTheLead,
+		"TransferPins":             transferPins,
+	} {
+		tests[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
+	}
+	return tests
+}
+
+func oneLeaderStays(t *testing.T, g *group) {
+	g.candidates("a", "b", "c")
+	first := g.next()
+	if cause := g.agree(first); cause != caucus.CauseElected {
+		t.Errorf("the first term's cause is %q", cause)
+	}
+	g.stays(first, 3*g.lease)
+	for name, m := range g.members {
+		watched, status := <-m.Watch(t.Context()), m.Status()
+		if watched.Token != first.Token() || status.Leader != first.name || status.Token != first.Token() || !status.Ready {
+			t.Errorf("%s watches %+v and has the status %+v", name, watched, status)
+		}
+		if leads := m.Term() != nil; leads != (name == first.name) {
+			t.Errorf("%s has a term: %v", name, leads)
+		}
+	}
+}
+
+func successorWaitsForSlowWork(t *testing.T, g *group) {
+	var lapsed atomic.Bool
+	for _, name := range []string{"a", "b", "c"} {
+		g.stand(g.start(name), func(term *term) {
+			if t.Context().Err() == nil {
+				time.Sleep(g.lease * 3 / 2)
+				lapsed.Store(!term.Valid())
+			}
+		})
+	}
+	g.members[g.next().name].resign()
+	if cause := g.agree(g.next()); cause != caucus.CauseResigned {
+		t.Errorf("the cause is %q", cause)
+	}
+	if lapsed.Load() {
+		t.Error("the lease was not renewed while the work stopped")
+	}
+}
+
+func stuckWorkIsNotReleased(t *testing.T, g *group) {
+	const grace = time.Second
+	for _, name := range []string{"a", "b", "c"} {
+		g.stand(g.start(name, func(c *caucus.Config) { c.Grace = grace }), func(*term) { <-t.Context().Done() })
+	}
+	first := g.next()
+	g.mu.Lock()
+	first.stuck = true
+	g.mu.Unlock()
+	resigned := time.Now()
+	g.members[first.name].resign()
+	if second := g.next(); second.name == first.name || second.began.Sub(resigned) < grace {
+		t.Errorf("%s took over from %s after %v", second.name, first.name, second.began.Sub(resigned))
+	}
+}
+
+func cutOffLeaderIsReplaced(t *testing.T, g *group) {
+	g.candidates("a", "b", "c")
+	first := g.next()
+	g.agree(first)
+	heal := g.cut(first.name)
+	second := g.next()
+	if cause := context.Cause(first.ctx); !errors.Is(cause, caucus.ErrTermEnded) {
+		t.Errorf("the first term ended with %v", cause)
+	}
+	if status := g.members[first.name].Status(); status.Leader != "" || status.Why == "" {
+		t.Errorf("while cut off, the old leader has the status %+v", status)
+	}
+	heal()
+	if cause := g.agree(second); cause != caucus.CauseFailover {
+		t.Errorf("the cause is %q", cause)
+	}
+	g.stays(second, g.lease)
+}
+
+func tokensRiseAcrossRestarts(_ *testing.T, g *group) {
+	for range 3 {
+		g.candidates("a", "b", "c")
+		leader := g.next().name
+		for name := range g.members {
+			if name != leader {
+				g.members[name].resign()
+			}
+		}
+		g.close(leader)
+		for name := range g.members {
+			g.close(name)
+		}
+		for len(g.terms) > 0 {
+			g.next()
+		}
+	}
+}
+
+func unhealthyLeaderMakesWay(t *testing.T, g *group) {
+	var sick atomic.Value
+	for _, name := range []string{"a", "b", "c"} {
+		g.stand(g.start(name, func(c *caucus.Config) {
+			c.Health = func(context.Context) error {
+				if sick.Load() == name {
+					return errors.New("sick")
+				}
+				return nil
+			}
+		}))
+	}
+	first := g.next()
+	sick.Store(first.name)
+	if second := g.next(); second.name == first.name || g.agree(second) != caucus.CauseHealth {
+		t.Errorf("%s took over from %s: %+v", second.name, first.name, g.members[second.name].Leader())
+	}
+}
+
+// inLine puts the named nodes along a line, each with its round trip to the start of it.
+func inLine(g *group, places map[string]time.Duration) {
+	g.withMesh(slices.Collect(maps.Keys(places))...)
+	for a := range places {
+		for b := range places {
+			g.setRoundTrip(a, b, (places[a] - places[b]).Abs())
+		}
+	}
+}
+
+func bestPlacedLeads(t *testing.T, g *group) {
+	const ms = time.Millisecond
+	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
+	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
+	g.standAll(witness, g.start("a"), g.start("b"), g.start("c"), g.start("d"))
+	g.agree(g.nextOf("d"))
+	eventually(t, "the succession is c, b, a", func() bool {
+		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
+	})
+	g.cut("d")
+	g.nextOf("c")
+}
+
+func priorityTakesTheLeadBack(t *testing.T, g *group) {
+	g.withMesh("a", "b", "c")
+	g.standAll(g.start("a"), g.start("b", withPriority(1)), g.start("c", withPriority(2)))
+	g.stays(g.nextOf("c"), g.lease)
+	g.close("c")
+	g.nextOf("b")
+	back := time.Now()
+	g.stand(g.start("c", withPriority(2)))
+	third := g.nextOf("c")
+	if cause := g.agree(third); cause != caucus.CausePriority || third.began.Sub(back) < place.HoldTime {
+		t.Errorf("the lead came back after %v, for %q", third.began.Sub(back), cause)
+	}
+}
+
+func betterPlaceTakesTheLead(t *testing.T, g *group) {
+	inLine(g, map[string]time.Duration{"a": 0, "b": 100 * time.Millisecond, "c": 200 * time.Millisecond})
+	g.candidates("a")
+	b, c := g.start("b"), g.start("c")
+	g.nextOf("a")
+	g.standAll(b, c)
+	if cause := g.agree(g.nextOf("b")); cause != caucus.CauseLatency {
+		t.Errorf("the cause is %q", cause)
+	}
+}
+
+func transferPins(t *testing.T, g *group) {
+	g.peers, g.secrets = map[string]string{}, []string{caucus.NewSecret()}
+	conns := map[string]net.PacketConn{}
+	for _, name := range []string{"a", "b", "witness"} {
+		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+		must(t, err)
+		conns[name], g.peers[name] = conn, conn.LocalAddr().String()
+	}
+	for name, priority := range map[string]int{"a": 1, "b": 0, "witness": 0} {
+		g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" })
+	}
+	g.standAll(slices.Collect(maps.Values(g.members))...)
+	g.nextOf("a")
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	client := caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
+	wantError(t, client.Transfer(ctx, "witness"), "witness is a witness")
+	wantError(t, client.Transfer(ctx, "nobody"), "not a member")
+	if g.engine != nil {
+		wantError(t, client.RemoveMember(ctx, "b"), "an engine stores no members")
+	}
+
+	must(t, client.Transfer(ctx, "b"))
+	pinned := g.nextOf("b")
+	g.stays(pinned, place.HoldTime+2*time.Second)
+	if status, err := client.Status(ctx); err != nil || status.Pin != "b" || g.agree(pinned) != caucus.CauseTransfer {
+		t.Errorf("the status is %+v, with the error %v", status, err)
+	}
+	must(t, client.Unpin(ctx))
+	g.nextOf("a")
+}
+
+// onServer adds to the suite what only an engine on a server must do.
+func onServer(b backend, erase func(testing.TB, string)) map[string]func(*testing.T) {
+	tests := suite(b)
+	tests["ReleaseIsSeenThroughTheWatch"] = func(t *testing.T) { releaseIsSeenThroughTheWatch(newGroup(t, b)) }
+	tests["DeletedRecordIsWaitedOut"] = func(t *testing.T) { deletedRecordIsWaitedOut(t, newGroup(t, b), erase) }
+	tests["NamesakesNeverShareATerm"] = func(t *testing.T) { namesakesNeverShareATerm(newGroup(t, b)) }
+	tests["FavouriteWithoutServerIsPassedOver"] = func(t *testing.T) { favouriteWithoutServerIsPassedOver(t, newGroup(t, b)) }
+	return tests
+}
+
+// With leases of an hour, no poll and no expiry comes within the test.
+func releaseIsSeenThroughTheWatch(g *group) {
+	g.candidates("a")
+	g.nextOf("a")
+	g.stand(g.start("b", withLease(time.Hour)))
+	g.close("a")
+	second := g.nextOf("b")
+	g.stand(g.start("c", withLease(time.Hour)))
+	g.stays(second, time.Second)
+	g.close("b")
+	g.nextOf("c")
+}
+
+func deletedRecordIsWaitedOut(t *testing.T, g *group, erase func(testing.TB, string)) {
+	g.candidates("a")
+	g.nextOf("a")
+	g.cut("a")
+	erase(t, g.cluster)
+	g.candidates("b") // which has never seen the record
+	second := g.nextOf("b")
+	g.stays(second, g.lease/2)
+	erase(t, g.cluster)
+	g.nextOf("b")
+}
+
+func namesakesNeverShareATerm(g *group) {
+	g.candidates("a", "a")
+	g.stays(g.next(), 2*g.lease)
+}
+
+func favouriteWithoutServerIsPassedOver(t *testing.T, g *group) {
+	g.withMesh("a", "b")
+	g.standAll(g.start("a", withPriority(1)), g.start("b"))
+	g.nextOf("a")
+	g.members["a"].link.Cut()
+	g.stays(g.nextOf("b"), place.HoldTime+2*time.Second)
+	status := g.members["b"].Status()
+	if a := status.Nodes[1]; a.Name != "a" || a.Trouble == "" || status.Ready {
+		t.Errorf("the status is %+v", status)
+	}
+	g.members["a"].link.Heal()
+	g.nextOf("a")
+}

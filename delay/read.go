@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/caucus/caucus/delay/internal/parse"
 )
@@ -51,20 +52,19 @@ func Read(input io.Reader, options ReadOptions) (*Network, Reading, error) {
 	if err != nil {
 		return nil, Reading{}, err
 	}
-	named, err := newSites(found.Names)
-	if err != nil {
-		return nil, Reading{}, err
-	}
 	if found.Links {
 		options.Kind = Links
 	}
-	// The cells are taken over in place, since a copy would double the largest thing in memory.
+	network, err := NewNetwork(options.Kind, found.Names)
+	if err != nil {
+		return nil, Reading{}, err
+	}
 	for i, figure := range found.Cells {
 		if figure > 0 {
-			found.Cells[i]++
+			network.Set(i/len(found.Names), i%len(found.Names), time.Duration(figure))
 		}
 	}
-	return &Network{sites: named, kind: options.Kind, cells: found.Cells}, Reading{found.Format, found.Column, found.Notes}, nil
+	return network, Reading{found.Format, found.Column, found.Notes}, nil
 }
 
 // ReadFile is [Read] on a file. Its errors name the file.
@@ -81,19 +81,4 @@ func ReadFile(path string, options ReadOptions) (network *Network, reading Readi
 		return nil, Reading{}, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return network, reading, nil
-}
-
-// Lookup returns the site that a person means by name: the one with exactly that name, or else the one
-// that [Read] would match to it.
-func (n *Network) Lookup(name string) (site int, found bool) {
-	if site, found = n.Index(name); found {
-		return site, true
-	}
-	key := parse.Key(name)
-	for site := range n.Len() {
-		if parse.Key(n.Name(site)) == key {
-			return site, true
-		}
-	}
-	return 0, false
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
@@ -19,7 +19,7 @@ type Choice struct {
 }
 
 // Ballot returns how one member votes: the candidates other than itself, the favourite first.
-func (e Election) Ballot(delays *delay.Matrix, voter string) ([]Choice, error) {
+func (e Election) Ballot(delays *latency.Matrix, voter string) ([]Choice, error) {
 	site, err := find(delays, "voter", voter)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (e Election) Ballot(delays *delay.Matrix, voter string) ([]Choice, error) {
 		}
 	}
 	slices.SortFunc(ballot, func(a, b Choice) int {
-		return cmp.Or(cmp.Compare(a.Delay, b.Delay), delay.CompareNames(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Delay, b.Delay), latency.CompareNames(a.Name, b.Name))
 	})
 	return ballot, nil
 }

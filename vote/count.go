@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/analysis/spread"
 	"github.com/caucus/caucus/internal/analysis/tally"
 )
@@ -27,7 +27,7 @@ type clerk struct {
 	longest int64
 }
 
-func (e Election) count(delays *delay.Matrix, gone int) (*count, error) {
+func (e Election) count(delays *latency.Matrix, gone int) (*count, error) {
 	roll, err := e.enrol(delays, gone)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // ErrNoCandidate means that every site is a witness.
@@ -54,7 +54,7 @@ type Standing struct {
 
 // Rank holds the election and returns the candidates, the winner first. They are ordered by priority,
 // then by the rule, then by cost, then by name.
-func (e Election) Rank(delays *delay.Matrix) ([]Standing, error) {
+func (e Election) Rank(delays *latency.Matrix) ([]Standing, error) {
 	count, err := e.count(delays, nobody)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (e Election) Rank(delays *delay.Matrix) ([]Standing, error) {
 }
 
 // RankByEveryRule returns what [Election.Rank] would under each rule, for the price of one election.
-func (e Election) RankByEveryRule(delays *delay.Matrix) (map[Rule][]Standing, error) {
+func (e Election) RankByEveryRule(delays *latency.Matrix) (map[Rule][]Standing, error) {
 	count, err := e.count(delays, nobody)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (e Election) RankByEveryRule(delays *delay.Matrix) (map[Rule][]Standing, er
 // Succession returns the order in which candidates take over from leader: the election held without its
 // ballot or its candidacy. Its site's clients still vote, and a quorum is as large as before.
 // It is empty if there is no other candidate.
-func (e Election) Succession(delays *delay.Matrix, leader string) ([]Standing, error) {
+func (e Election) Succession(delays *latency.Matrix, leader string) ([]Standing, error) {
 	gone, err := find(delays, "leader", leader)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (e Election) rank(count *count) []Standing {
 			order = cmp.Compare(a.Cost, b.Cost)
 		}
 		if order == 0 {
-			order = delay.CompareNames(a.Name, b.Name)
+			order = latency.CompareNames(a.Name, b.Name)
 		}
 		return order
 	})

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
@@ -16,7 +16,7 @@ const nobody = -1
 
 // roll says, by site number, who votes and who stands.
 type roll struct {
-	delays     *delay.Matrix
+	delays     *latency.Matrix
 	candidates []int
 	// places gives each site's index in candidates, or tally.Outsider.
 	places  []int
@@ -28,7 +28,7 @@ type roll struct {
 	quorum int
 }
 
-func (e Election) enrol(delays *delay.Matrix, gone int) (*roll, error) {
+func (e Election) enrol(delays *latency.Matrix, gone int) (*roll, error) {
 	if e.Rule > Quorum || e.Preference > OneWay {
 		return nil, fmt.Errorf("no such election: rule %s, preference %s", e.Rule, e.Preference)
 	}
@@ -85,7 +85,7 @@ func (r *roll) addClients(clients map[string]int) error {
 	return nil
 }
 
-func find(delays *delay.Matrix, role, name string) (int, error) {
+func find(delays *latency.Matrix, role, name string) (int, error) {
 	site, found := delays.Index(name)
 	if !found {
 		return 0, fmt.Errorf("%s %q: no site has that name", role, name)

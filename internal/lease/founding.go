@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
@@ -28,7 +28,7 @@ type founding struct {
 }
 
 func (m *Machine) listed() []string {
-	return slices.SortedFunc(maps.Keys(m.config.Peers), delay.CompareNames)
+	return slices.SortedFunc(maps.Keys(m.config.Peers), latency.CompareNames)
 }
 
 func (m *Machine) tryFounding() {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
@@ -46,7 +46,7 @@ type peer struct {
 }
 
 func newProcess(net *mesh.Mesh, name string, peers map[string]string, rule vote.Rule, counter ring.Counter) *process {
-	names := slices.SortedFunc(maps.Keys(peers), delay.CompareNames)
+	names := slices.SortedFunc(maps.Keys(peers), latency.CompareNames)
 	self := slices.Index(names, name)
 	p := &process{
 		net: net, met: map[uint64]bool{},

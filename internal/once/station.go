@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/ring"
 	"github.com/caucus/caucus/vote"
@@ -95,7 +95,7 @@ func (s *station) resend(now time.Time) {
 
 // winner counts the ballots. It depends only on what every station ends up holding.
 func (s *station) winner(rule vote.Rule) (string, error) {
-	network, err := delay.NewNetwork(delay.Pings, s.names)
+	network, err := latency.NewNetwork(latency.Pings, s.names)
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // words splits a header such as "avgRTT (ms)" into avg, rtt and ms.
@@ -97,7 +99,7 @@ func (r *reader) choose(headers []string, candidates []int) (int, error) {
 	top := 0
 	for _, c := range candidates {
 		offered = append(offered, columnName(headers, c))
-		if r.Column != "" && (Key(r.Column) == Key(headers[c]) || r.Column == strconv.Itoa(c+1)) {
+		if r.Column != "" && (latency.Key(r.Column) == latency.Key(headers[c]) || r.Column == strconv.Itoa(c+1)) {
 			return c, nil
 		}
 		if rank := typicality(headers[c]); rank > top {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // edgeList is the layout of a table with one measurement a row.
@@ -84,14 +86,14 @@ func (l *edgeList) isAside(next row) bool {
 	if !hasNumber(next) && (len(next.cells) != l.width || from == "" || to == "") {
 		return true
 	}
-	return slices.Equal(next.cells, l.header.cells) || (from == "" || to == "") && isSummary(Key(from+to), false)
+	return slices.Equal(next.cells, l.header.cells) || (from == "" || to == "") && isSummary(latency.Key(from+to), false)
 }
 
 func (r *reader) findEdgeColumns(t *table, header row, body []row) (*edgeList, error) {
 	list := &edgeList{header: header, width: cmp.Or(len(header.cells), len(body[0].cells))}
 	headers := make([]string, list.width)
 	copy(headers, header.cells)
-	list.unitColumn = slices.IndexFunc(headers, func(name string) bool { return Key(name) == "unit" || Key(name) == "units" })
+	list.unitColumn = slices.IndexFunc(headers, func(name string) bool { return latency.Key(name) == "unit" || latency.Key(name) == "units" })
 	var err error
 	if list.from, list.to, err = findEnds(headers, body, list.unitColumn); err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // element is a GraphML key, node or edge.
@@ -53,7 +55,9 @@ type graph struct {
 // key finds the attribute of nodes that has the first of these names.
 func (g *graph) key(names ...string) *element {
 	for _, name := range names {
-		if i := slices.IndexFunc(g.keys, func(key *element) bool { return key.For != "edge" && key.For != "graph" && Key(key.Name) == name }); i >= 0 {
+		if i := slices.IndexFunc(g.keys, func(key *element) bool {
+			return key.For != "edge" && key.For != "graph" && latency.Key(key.Name) == name
+		}); i >= 0 {
 			return g.keys[i]
 		}
 	}
@@ -122,7 +126,7 @@ func (r *reader) parseGraph(text string) (*graph, error) {
 			g.directed = g.directed || slices.Contains(start.Attr, xml.Attr{Name: xml.Name{Local: "edgedefault"}, Value: "directed"})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%.200s; export the graph again, as UTF-8", display(err.Error()))
+			return nil, fmt.Errorf("%.200s; export the graph again, as UTF-8", latency.Display(err.Error()))
 		}
 	}
 	return nil, tooManySites(r.MaxSites)
@@ -133,12 +137,12 @@ func (r *reader) parseGraph(text string) (*graph, error) {
 func (r *reader) enrolNodes(g *graph) ([][2]int, error) {
 	labels, uses := g.key("label", "name"), map[string]int{}
 	for _, node := range g.nodes {
-		uses[Key(node.name(labels))]++
+		uses[latency.Key(node.name(labels))]++
 	}
 	sites := map[string]int{}
 	for i, node := range g.nodes {
 		name := node.name(labels)
-		if uses[Key(name)] > 1 {
+		if uses[latency.Key(name)] > 1 {
 			name += " #" + node.ID
 		}
 		site, err := r.sites.site(name, 1)
@@ -169,7 +173,7 @@ func (r *reader) findDelays(g *graph, located bool) (*element, error) {
 	var candidates []int
 	for _, key := range g.keys {
 		name := cmp.Or(key.Name, key.ID)
-		likely := typicality(name) > 0 || Key(name) == "weight" && !located
+		likely := typicality(name) > 0 || latency.Key(name) == "weight" && !located
 		if key.For != "node" && key.For != "graph" && (likely || r.Column != "") {
 			keys, names, candidates = append(keys, key), append(names, name), append(candidates, len(keys))
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // matrix is the layout of a table with a row and a column for each site.
@@ -43,7 +45,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 		}
 		var matches, numbers, words int
 		for c, label := range aligned.cells {
-			if label, _ = cutUnit(label); c != labels && rowKeys[Key(label)] {
+			if label, _ = cutUnit(label); c != labels && rowKeys[latency.Key(label)] {
 				n, w := census(body[:min(len(body), fewRows)], c)
 				matches, numbers, words = matches+1, numbers+n, words+w
 			}
@@ -97,7 +99,7 @@ func keysOf(rows []row, column int) map[string]bool {
 	for _, next := range rows {
 		// A row of words is a footnote or a later table's header, whose corner is no site.
 		if label := next.cell(column); label != "" && len(label) <= longestName && (hasNumber(next) || countProse(next.cells) < 2) {
-			keys[Key(label)] = true
+			keys[latency.Key(label)] = true
 		}
 	}
 	return keys
@@ -106,11 +108,11 @@ func keysOf(rows []row, column int) map[string]bool {
 // alignHeader gives the header exactly one cell above the row labels. It has none where blank space
 // separates cells, or R wrote the file, and may have several words there.
 func alignHeader(t *table, header row, body []row, rowKeys map[string]bool) []string {
-	if rowKeys[Key(header.cells[0])] {
+	if rowKeys[latency.Key(header.cells[0])] {
 		return append([]string{""}, header.cells...)
 	}
-	if extra := len(header.cells) - len(body[0].cells); t.collapsed && extra > 0 && rowKeys[Key(header.cell(extra+1))] &&
-		!slices.ContainsFunc(header.cells[:extra+1], func(word string) bool { return rowKeys[Key(word)] }) {
+	if extra := len(header.cells) - len(body[0].cells); t.collapsed && extra > 0 && rowKeys[latency.Key(header.cell(extra+1))] &&
+		!slices.ContainsFunc(header.cells[:extra+1], func(word string) bool { return rowKeys[latency.Key(word)] }) {
 		return header.cells[extra:]
 	}
 	return header.cells

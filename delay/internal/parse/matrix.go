@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // matrixReading is a matrix's layout, resolved to sites.
@@ -68,7 +70,7 @@ func (r *reader) findColumns(m *matrixReading, units row) error {
 		if c == m.labels {
 			continue
 		}
-		if m.named && m.labels >= 0 && m.isExtra(Key(label), c) {
+		if m.named && m.labels >= 0 && m.isExtra(latency.Key(label), c) {
 			r.skip(func() string { return "column " + columnName(m.header.cells, c) })
 			continue
 		}
@@ -108,11 +110,11 @@ func (r *reader) readMatrixRow(t *table, m *matrixReading, next row) error {
 		return r.readFigures(t, m, next, m.rowNames[m.rows-1])
 	}
 	label := next.cell(m.labels)
-	key := Key(label)
+	key := latency.Key(label)
 	known := r.sites.knows(label)
 	worded := !known && !hasNumber(next)
 	switch {
-	case worded && !t.collapsed && key == Key(m.header.cell(m.labels)) && slices.ContainsFunc(next.cells, r.sites.knows), slices.Equal(next.cells, m.header.cells):
+	case worded && !t.collapsed && key == latency.Key(m.header.cell(m.labels)) && slices.ContainsFunc(next.cells, r.sites.knows), slices.Equal(next.cells, m.header.cells):
 		// A wide matrix is often published as several tables, each with some of the columns.
 		m.header, m.strange = row{at: next.at, cells: slices.Clone(next.cells)}, 0
 		return r.findColumns(m, row{})

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/caucus/caucus/internal/analysis/latency"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -76,12 +78,12 @@ func sitesWithPeers(records []member) []member {
 func isKeyedBySite(fields []member) bool {
 	outer := map[string]bool{}
 	for _, field := range fields {
-		outer[Key(field.name)] = field.value.Type == gjson.JSON && !isMetadata(field.name)
+		outer[latency.Key(field.name)] = field.value.Type == gjson.JSON && !isMetadata(field.name)
 	}
 	for _, field := range fields[:min(len(fields), fewRows)] {
-		own := Key(field.name)
+		own := latency.Key(field.name)
 		for name, inner := range peers(field.value) {
-			if key := Key(name); outer[own] && outer[key] && key != own && isMeasurement(inner) {
+			if key := latency.Key(name); outer[own] && outer[key] && key != own && isMeasurement(inner) {
 				return true
 			}
 		}
@@ -94,7 +96,7 @@ func isKeyedBySite(fields []member) bool {
 func isStar(fields []member) bool {
 	isSite := func(name string) bool {
 		return senseOf(name)&saysUnknown != 0 && senseOf(name)&(saysDelay|saysOther) == 0 && !isMetadata(name) &&
-			!slices.Contains([]string{"data", "result", "results", "values", "regions", "sites", "stats", "summary", "config"}, Key(name))
+			!slices.Contains([]string{"data", "result", "results", "values", "regions", "sites", "stats", "summary", "config"}, latency.Key(name))
 	}
 	return len(fields) > 0 && !slices.ContainsFunc(fields, func(field member) bool {
 		inner := members(field.value, fewRows)

@@ -2,7 +2,8 @@ package parse
 
 import (
 	"fmt"
-	"strings"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // skip counts something that was left out, and describes it if it is among the first.
@@ -29,13 +30,5 @@ func quote(text string) string { return fmt.Sprintf("%.60q", text) }
 const mostListed = 8
 
 func abridge(items []string) string {
-	return ListFirst(items[:min(len(items), mostListed)], len(items))
-}
-
-// ListFirst joins the first items of a list, and counts the rest of its total.
-func ListFirst(first []string, total int) string {
-	if total > len(first) {
-		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
-	}
-	return strings.Join(first, ", ")
+	return latency.ListFirst(items[:min(len(items), mostListed)], len(items))
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // Options steer a reading.
@@ -91,12 +93,12 @@ func (r *reader) finish() (*Result, error) {
 	}
 	r.noteList("spellings taken as one site", merged)
 	if r.skips > 0 {
-		r.notef("left out: %s", ListFirst(r.skipped, r.skips))
+		r.notef("left out: %s", latency.ListFirst(r.skipped, r.skips))
 	}
 	if r.unit != time.Millisecond {
 		r.notef("the file counts in units of %v", r.unit)
 	}
-	if header := Key(r.result.Column); !r.result.Links && (strings.Contains(header, "one way") || slices.Contains(words(header), "owd")) {
+	if header := latency.Key(r.result.Column); !r.result.Links && (strings.Contains(header, "one way") || slices.Contains(words(header), "owd")) {
 		r.notef("%s was taken as round trips; for one-way delays give --links", quote(r.result.Column))
 	}
 	return &r.result, nil

@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
-const longestName = 256
+const longestName = latency.LongestName
 
 // roster numbers the sites as they appear, and knows one site under its several spellings.
 type roster struct {
@@ -40,7 +37,7 @@ func (r *roster) site(label string, uses int) (int, error) {
 	if err := checkLabel(label); err != nil {
 		return 0, err
 	}
-	key := Key(label)
+	key := latency.Key(label)
 	site, ok := r.byKey[key]
 	if !ok {
 		if site = len(r.byKey); site == r.limit {
@@ -53,7 +50,7 @@ func (r *roster) site(label string, uses int) (int, error) {
 }
 
 func (r *roster) knows(label string) bool {
-	_, known := r.byKey[Key(label)]
+	_, known := r.byKey[latency.Key(label)]
 	return known
 }
 
@@ -69,7 +66,7 @@ func checkLabel(label string) error {
 		return fmt.Errorf("the name %s is not UTF-8; save the file as CSV UTF-8", quote(label))
 	case strings.ContainsRune(label, '\x1b'):
 		return fmt.Errorf("the name %s holds terminal codes; save the output without colour", quote(label))
-	case display(label) == "" || isPlaceholder(label):
+	case latency.Display(label) == "" || isPlaceholder(label):
 		return errors.New("a figure has no site's name beside it; name the site, or remove the figure")
 	}
 	return nil
@@ -91,48 +88,11 @@ func (r *roster) names() (names, merged []string) {
 		slices.SortFunc(spelt, func(a, b string) int {
 			return cmp.Or(cmp.Compare(r.spellings[b].uses, r.spellings[a].uses), strings.Compare(a, b))
 		})
-		name := display(spelt[0])
+		name := latency.Display(spelt[0])
 		names = append(names, name)
-		if i := slices.IndexFunc(spelt, func(label string) bool { return display(label) != name }); i >= 0 {
-			merged = append(merged, quote(name)+" = "+quote(display(spelt[i])))
+		if i := slices.IndexFunc(spelt, func(label string) bool { return latency.Display(label) != name }); i >= 0 {
+			merged = append(merged, quote(name)+" = "+quote(latency.Display(spelt[i])))
 		}
 	}
 	return names, merged
-}
-
-// display is a label without whatever could disturb a terminal or a table.
-func display(label string) string {
-	if label = wholeNumber(label); strings.Count(label, ":") == 1 {
-		label = strings.TrimSuffix(label, ":")
-	}
-	return strings.Join(strings.FieldsFunc(norm.NFC.String(label), func(c rune) bool {
-		return unicode.IsSpace(c) || unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) || c == '\u200b' || c == '\ufeff'
-	}), " ")
-}
-
-// wholeNumber undoes what NumPy and pandas do to a node's number: 4.0 and 4.000e+00 are 4.
-func wholeNumber(label string) string {
-	if strings.HasSuffix(label, ".0") || strings.Contains(label, "e+") || strings.Contains(label, "E+") {
-		if n, err := strconv.ParseFloat(label, 64); err == nil && n == math.Trunc(n) && n < 1e15 {
-			return strconv.FormatFloat(n, 'f', 0, 64)
-		}
-	}
-	return label
-}
-
-// Key is what two spellings of one name share: "São Paulo", "SAO-PAULO" and "sao_paulo." have one key.
-func Key(label string) string {
-	key := strings.Map(func(c rune) rune {
-		switch {
-		case '\u0300' <= c && c <= '\u036f': // accents; the marks of other scripts tell letters apart
-			return -1
-		case c == '_' || unicode.Is(unicode.Dash, c):
-			return ' '
-		}
-		return unicode.ToLower(c)
-	}, norm.NFKD.String(display(label[:min(len(label), longestName)])))
-	if strings.HasPrefix(key, " ") { // -1 is not 1
-		key = "-" + key
-	}
-	return strings.TrimSuffix(strings.Join(strings.Fields(key), " "), ".")
 }

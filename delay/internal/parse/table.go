@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // row is one line of a table. Its cells are valid until the next row is read.
@@ -209,7 +211,7 @@ func census(rows []row, column int) (numbers, words int) {
 
 // isCount reports whether a cell could be a node's number.
 func isCount(cell string) bool {
-	_, err := strconv.ParseUint(wholeNumber(cell), 10, 64)
+	_, err := strconv.ParseUint(latency.WholeNumber(cell), 10, 64)
 	return err == nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/vote"
 )
 
@@ -96,7 +96,7 @@ func (s Survey) Ballots() map[string][]string {
 }
 
 // election returns the vote among the reachable members, and nil delays if there are none.
-func (s Survey) election() (vote.Election, *delay.Matrix) {
+func (s Survey) election() (vote.Election, *latency.Matrix) {
 	election := vote.Election{Rule: s.Rule, Seed: s.Seed, Clients: map[string]int{}}
 	var names []string
 	for _, member := range s.Members {
@@ -112,7 +112,7 @@ func (s Survey) election() (vote.Election, *delay.Matrix) {
 			election.Clients[member.Name] = min(int(member.Clients), MaxClients)
 		}
 	}
-	network, err := delay.NewNetwork(delay.Pings, names)
+	network, err := latency.NewNetwork(latency.Pings, names)
 	if err != nil {
 		return election, nil
 	}

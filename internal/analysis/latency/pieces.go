@@ -1,11 +1,9 @@
-package delay
+package latency
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/caucus/caucus/delay/internal/parse"
 )
 
 // SplitError reports a network in which some sites have no path to the others.
@@ -20,7 +18,7 @@ func (e *SplitError) Error() string {
 		first[i] = "{" + abridge(e.Pieces[i]) + "}"
 	}
 	return fmt.Sprintf("the network is in %d pieces with no path between them: %s; measure a pair that joins them, or keep to one piece",
-		len(e.Pieces), parse.ListFirst(first, len(e.Pieces)))
+		len(e.Pieces), ListFirst(first, len(e.Pieces)))
 }
 
 // Pieces returns the groups of sites that paths join, the largest first and each in natural order.

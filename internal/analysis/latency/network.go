@@ -1,9 +1,6 @@
-// Package delay describes networks by their measured delays, and works out the round trip between
-// every two sites.
-//
-// A [Network] holds what was measured, gaps and all. [Network.Complete] fills the gaps with shortest
-// paths and gives a [Matrix], on which package vote holds elections.
-package delay
+// Package latency holds the networks and matrices that package delay publishes. They are apart from it
+// so that a program which only holds elections does not link the readers of files.
+package latency
 
 import (
 	"time"

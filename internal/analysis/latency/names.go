@@ -1,11 +1,9 @@
-package delay
+package latency
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
-
-	"github.com/caucus/caucus/delay/internal/parse"
 )
 
 // CompareNames orders names naturally: runs of digits compare as numbers, so node2 comes before node10.
@@ -51,5 +49,13 @@ func abridge(names []string) string {
 	for i := range quoted {
 		quoted[i] = fmt.Sprintf("%q", names[i])
 	}
-	return parse.ListFirst(quoted, len(names))
+	return ListFirst(quoted, len(names))
+}
+
+// ListFirst joins the first items of a list, and counts the rest of its total.
+func ListFirst(first []string, total int) string {
+	if total > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
+	}
+	return strings.Join(first, ", ")
 }

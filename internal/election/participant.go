@@ -15,6 +15,8 @@ import (
 // come out of its [Outbox]. It is not safe for concurrent use.
 type Participant struct {
 	Outbox Outbox
+	// NeedChanged, if set, is told when the participant starts or stops needing an election's queues.
+	NeedChanged func(election string)
 
 	listener Listener
 	grace    time.Duration
@@ -95,9 +97,15 @@ func (p *Participant) Needs(election string) bool { return p.elections[election]
 func (p *Participant) local(name string) *local {
 	if p.elections[name] == nil {
 		p.elections[name] = &local{name: name, terms: map[int]*Term{}}
-		p.follows++
+		p.needChanged(name)
 	}
 	return p.elections[name]
+}
+
+func (p *Participant) needChanged(name string) {
+	if p.follows++; p.NeedChanged != nil {
+		p.NeedChanged(name)
+	}
 }
 
 // Follow starts or stops keeping track of an election's leaders. Standing in it does that too.
@@ -163,7 +171,7 @@ func (p *Participant) state(e *local) {
 	if want == nil && len(e.terms) == 0 && !e.followed {
 		p.forgetQueues(e)
 		delete(p.elections, e.name)
-		p.follows++
+		p.needChanged(e.name)
 	}
 }
 

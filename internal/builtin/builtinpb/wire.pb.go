@@ -45,6 +45,8 @@ type Message struct {
 	//	*Message_Silence
 	//	*Message_Question
 	//	*Message_Blank
+	//	*Message_Poll
+	//	*Message_Progress
 	//	*Message_Membership
 	//	*Message_Relay
 	Kind          isMessage_Kind `protobuf_oneof:"kind"`
@@ -168,7 +170,7 @@ func (x *Message) GetUpdate() *Update {
 	return nil
 }
 
-func (x *Message) GetEnded() *electionpb.End {
+func (x *Message) GetEnded() *Ended {
 	if x != nil {
 		if x, ok := x.Kind.(*Message_Ended); ok {
 			return x.Ended
@@ -226,6 +228,24 @@ func (x *Message) GetBlank() *Blank {
 	if x != nil {
 		if x, ok := x.Kind.(*Message_Blank); ok {
 			return x.Blank
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetPoll() *Poll {
+	if x != nil {
+		if x, ok := x.Kind.(*Message_Poll); ok {
+			return x.Poll
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetProgress() *Progress {
+	if x != nil {
+		if x, ok := x.Kind.(*Message_Progress); ok {
+			return x.Progress
 		}
 	}
 	return nil
@@ -289,7 +309,7 @@ type Message_Update struct {
 
 type Message_Ended struct {
 	// From a session, a guard or a member, to members.
-	Ended *electionpb.End `protobuf:"bytes,10,opt,name=ended,proto3,oneof"`
+	Ended *Ended `protobuf:"bytes,10,opt,name=ended,proto3,oneof"`
 }
 
 type Message_Raft struct {
@@ -315,6 +335,14 @@ type Message_Question struct {
 
 type Message_Blank struct {
 	Blank *Blank `protobuf:"bytes,16,opt,name=blank,proto3,oneof"`
+}
+
+type Message_Poll struct {
+	Poll *Poll `protobuf:"bytes,19,opt,name=poll,proto3,oneof"`
+}
+
+type Message_Progress struct {
+	Progress *Progress `protobuf:"bytes,20,opt,name=progress,proto3,oneof"`
 }
 
 type Message_Membership struct {
@@ -356,6 +384,10 @@ func (*Message_Question) isMessage_Kind() {}
 
 func (*Message_Blank) isMessage_Kind() {}
 
+func (*Message_Poll) isMessage_Kind() {}
+
+func (*Message_Progress) isMessage_Kind() {}
+
 func (*Message_Membership) isMessage_Kind() {}
 
 func (*Message_Relay) isMessage_Kind() {}
@@ -370,8 +402,9 @@ type Renew struct {
 	// The silence after this round at which the session may be revoked. With none, the round does not
 	// break the silence, because its sender hears no majority.
 	Patience      int64  `protobuf:"varint,5,opt,name=patience,proto3" json:"patience,omitempty"`
-	Interval      int64  `protobuf:"varint,6,opt,name=interval,proto3" json:"interval,omitempty"` // until the next round; set if this answer should be repeated when that is late
+	Interval      int64  `protobuf:"varint,6,opt,name=interval,proto3" json:"interval,omitempty"` // until the next round
 	Version       uint64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`   // of the membership that the sender knows
+	Acting        bool   `protobuf:"varint,8,opt,name=acting,proto3" json:"acting,omitempty"`     // a term rests on this round, so repeat the answer if the next is late
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -453,6 +486,13 @@ func (x *Renew) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Renew) GetActing() bool {
+	if x != nil {
+		return x.Acting
+	}
+	return false
 }
 
 // Grant answers a round. Only a majority of the voters of one version counts.
@@ -845,6 +885,59 @@ func (x *Released) GetOperations() []*electionpb.Operation {
 	return nil
 }
 
+// Ended says that every claim of a session is over.
+type Ended struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           uint64                 `protobuf:"fixed64,1,opt,name=key,proto3" json:"key,omitempty"`
+	Reason        *electionpb.Reason     `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ended) Reset() {
+	*x = Ended{}
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ended) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ended) ProtoMessage() {}
+
+func (x *Ended) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ended.ProtoReflect.Descriptor instead.
+func (*Ended) Descriptor() ([]byte, []int) {
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Ended) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *Ended) GetReason() *electionpb.Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
 // Subscribe changes which elections a member sends updates of. The parts of one feed are numbered
 // from 1, and apply in order.
 type Subscribe struct {
@@ -859,7 +952,7 @@ type Subscribe struct {
 
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[7]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +964,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[7]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +977,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{7}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Subscribe) GetFeed() uint64 {
@@ -928,7 +1021,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[8]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1033,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[8]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1046,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{8}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Update) GetFeed() uint64 {
@@ -995,7 +1088,7 @@ type Received struct {
 
 func (x *Received) Reset() {
 	*x = Received{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[9]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1100,7 @@ func (x *Received) String() string {
 func (*Received) ProtoMessage() {}
 
 func (x *Received) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[9]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1113,7 @@ func (x *Received) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Received.ProtoReflect.Descriptor instead.
 func (*Received) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{9}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Received) GetFeed() uint64 {
@@ -1043,18 +1136,13 @@ type Silence struct {
 	Electorate    *Electorate            `protobuf:"bytes,1,opt,name=electorate,proto3" json:"electorate,omitempty"`
 	Suspected     []uint64               `protobuf:"varint,2,rep,packed,name=suspected,proto3" json:"suspected,omitempty"`
 	Revoked       []*Revocation          `protobuf:"bytes,3,rep,name=revoked,proto3" json:"revoked,omitempty"`
-	Settled       bool                   `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"` // at one instant in this version, it had no revocation outside the log
-	Applied       uint64                 `protobuf:"varint,5,opt,name=applied,proto3" json:"applied,omitempty"`
-	Trouble       string                 `protobuf:"bytes,6,opt,name=trouble,proto3" json:"trouble,omitempty"`
-	Asked         int64                  `protobuf:"varint,7,opt,name=asked,proto3" json:"asked,omitempty"`     // on the log's leader's clock, to ask for a report
-	Answers       int64                  `protobuf:"varint,8,opt,name=answers,proto3" json:"answers,omitempty"` // the same, echoed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[10]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1154,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[10]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1167,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{10}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Silence) GetElectorate() *Electorate {
@@ -1103,41 +1191,6 @@ func (x *Silence) GetRevoked() []*Revocation {
 	return nil
 }
 
-func (x *Silence) GetSettled() bool {
-	if x != nil {
-		return x.Settled
-	}
-	return false
-}
-
-func (x *Silence) GetApplied() uint64 {
-	if x != nil {
-		return x.Applied
-	}
-	return 0
-}
-
-func (x *Silence) GetTrouble() string {
-	if x != nil {
-		return x.Trouble
-	}
-	return ""
-}
-
-func (x *Silence) GetAsked() int64 {
-	if x != nil {
-		return x.Asked
-	}
-	return 0
-}
-
-func (x *Silence) GetAnswers() int64 {
-	if x != nil {
-		return x.Answers
-	}
-	return 0
-}
-
 // Revocation says that a voter will never promise a session more, and what is left of its promise.
 type Revocation struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1153,7 +1206,7 @@ type Revocation struct {
 
 func (x *Revocation) Reset() {
 	*x = Revocation{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[11]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1218,7 @@ func (x *Revocation) String() string {
 func (*Revocation) ProtoMessage() {}
 
 func (x *Revocation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[11]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1231,7 @@ func (x *Revocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revocation.ProtoReflect.Descriptor instead.
 func (*Revocation) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{11}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Revocation) GetSession() uint64 {
@@ -1209,6 +1262,127 @@ func (x *Revocation) GetAssumed() int64 {
 	return 0
 }
 
+// Poll is how the log's leader asks whether the members are ready for a change among them.
+type Poll struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sent          int64                  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"` // on its clock
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Poll) Reset() {
+	*x = Poll{}
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Poll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Poll) ProtoMessage() {}
+
+func (x *Poll) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Poll.ProtoReflect.Descriptor instead.
+func (*Poll) Descriptor() ([]byte, []int) {
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Poll) GetSent() int64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+type Progress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sent          int64                  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
+	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"` // that it has applied
+	Settled       bool                   `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"` // at this instant, it has no revocation outside the log
+	Applied       uint64                 `protobuf:"varint,5,opt,name=applied,proto3" json:"applied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Progress) GetSent() int64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *Progress) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Progress) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Progress) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *Progress) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
 // Fetch asks for a part of the snapshot that a Raft message has announced.
 type Fetch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1220,7 +1394,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[12]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1406,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[12]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1419,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{12}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Fetch) GetIndex() uint64 {
@@ -1275,7 +1449,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[13]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1461,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[13]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1474,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{13}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Chunk) GetIndex() uint64 {
@@ -1349,7 +1523,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[14]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1535,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[14]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1548,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{14}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Question) GetNonce() uint64 {
@@ -1391,18 +1565,19 @@ func (x *Question) GetNames() []string {
 	return nil
 }
 
-// Blank says that a data directory has not joined. Unasked, it has no nonce.
+// Blank says that a data directory is not a member's. Unasked, it has no nonce.
 type Blank struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nonce         uint64                 `protobuf:"fixed64,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	MayFound      bool                   `protobuf:"varint,3,opt,name=may_found,json=mayFound,proto3" json:"may_found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Blank) Reset() {
 	*x = Blank{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[15]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1589,7 @@ func (x *Blank) String() string {
 func (*Blank) ProtoMessage() {}
 
 func (x *Blank) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[15]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1602,7 @@ func (x *Blank) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blank.ProtoReflect.Descriptor instead.
 func (*Blank) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{15}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Blank) GetNonce() uint64 {
@@ -1444,18 +1619,25 @@ func (x *Blank) GetId() uint64 {
 	return 0
 }
 
+func (x *Blank) GetMayFound() bool {
+	if x != nil {
+		return x.MayFound
+	}
+	return false
+}
+
 type Relay struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"` // set by the relay
 	To            string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`     // set by the origin
-	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Message       *Message               `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Relay) Reset() {
 	*x = Relay{}
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[16]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1649,7 @@ func (x *Relay) String() string {
 func (*Relay) ProtoMessage() {}
 
 func (x *Relay) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[16]
+	mi := &file_internal_builtin_builtinpb_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1662,7 @@ func (x *Relay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relay.ProtoReflect.Descriptor instead.
 func (*Relay) Descriptor() ([]byte, []int) {
-	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{16}
+	return file_internal_builtin_builtinpb_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Relay) GetFrom() string {
@@ -1497,7 +1679,7 @@ func (x *Relay) GetTo() string {
 	return ""
 }
 
-func (x *Relay) GetMessage() []byte {
+func (x *Relay) GetMessage() *Message {
 	if x != nil {
 		return x.Message
 	}
@@ -1508,7 +1690,7 @@ var File_internal_builtin_builtinpb_wire_proto protoreflect.FileDescriptor
 
 const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\n" +
-	"%internal/builtin/builtinpb/wire.proto\x12\x0ecaucus.builtin\x1a%internal/builtin/builtinpb/disk.proto\x1a+internal/election/electionpb/election.proto\"\xf5\x06\n" +
+	"%internal/builtin/builtinpb/wire.proto\x12\x0ecaucus.builtin\x1a%internal/builtin/builtinpb/disk.proto\x1a+internal/election/electionpb/election.proto\"\xda\a\n" +
 	"\aMessage\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12-\n" +
 	"\x05renew\x18\x02 \x01(\v2\x15.caucus.builtin.RenewH\x00R\x05renew\x123\n" +
@@ -1518,20 +1700,22 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\breceived\x18\x06 \x01(\v2\x18.caucus.builtin.ReceivedH\x00R\breceived\x12-\n" +
 	"\x05grant\x18\a \x01(\v2\x15.caucus.builtin.GrantH\x00R\x05grant\x12-\n" +
 	"\x05reply\x18\b \x01(\v2\x15.caucus.builtin.ReplyH\x00R\x05reply\x120\n" +
-	"\x06update\x18\t \x01(\v2\x16.caucus.builtin.UpdateH\x00R\x06update\x12,\n" +
+	"\x06update\x18\t \x01(\v2\x16.caucus.builtin.UpdateH\x00R\x06update\x12-\n" +
 	"\x05ended\x18\n" +
-	" \x01(\v2\x14.caucus.election.EndH\x00R\x05ended\x12\x14\n" +
+	" \x01(\v2\x15.caucus.builtin.EndedH\x00R\x05ended\x12\x14\n" +
 	"\x04raft\x18\v \x01(\fH\x00R\x04raft\x12-\n" +
 	"\x05fetch\x18\f \x01(\v2\x15.caucus.builtin.FetchH\x00R\x05fetch\x12-\n" +
 	"\x05chunk\x18\r \x01(\v2\x15.caucus.builtin.ChunkH\x00R\x05chunk\x123\n" +
 	"\asilence\x18\x0e \x01(\v2\x17.caucus.builtin.SilenceH\x00R\asilence\x126\n" +
 	"\bquestion\x18\x0f \x01(\v2\x18.caucus.builtin.QuestionH\x00R\bquestion\x12-\n" +
-	"\x05blank\x18\x10 \x01(\v2\x15.caucus.builtin.BlankH\x00R\x05blank\x12<\n" +
+	"\x05blank\x18\x10 \x01(\v2\x15.caucus.builtin.BlankH\x00R\x05blank\x12*\n" +
+	"\x04poll\x18\x13 \x01(\v2\x14.caucus.builtin.PollH\x00R\x04poll\x126\n" +
+	"\bprogress\x18\x14 \x01(\v2\x18.caucus.builtin.ProgressH\x00R\bprogress\x12<\n" +
 	"\n" +
 	"membership\x18\x11 \x01(\v2\x1a.caucus.builtin.MembershipH\x00R\n" +
 	"membership\x12-\n" +
 	"\x05relay\x18\x12 \x01(\v2\x15.caucus.builtin.RelayH\x00R\x05relayB\x06\n" +
-	"\x04kind\"\xb1\x01\n" +
+	"\x04kind\"\xc9\x01\n" +
 	"\x05Renew\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\x06R\x03key\x12\x12\n" +
@@ -1539,7 +1723,8 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\x06length\x18\x04 \x01(\x03R\x06length\x12\x1a\n" +
 	"\bpatience\x18\x05 \x01(\x03R\bpatience\x12\x1a\n" +
 	"\binterval\x18\x06 \x01(\x03R\binterval\x12\x18\n" +
-	"\aversion\x18\a \x01(\x04R\aversion\"\xd1\x01\n" +
+	"\aversion\x18\a \x01(\x04R\aversion\x12\x16\n" +
+	"\x06acting\x18\b \x01(\bR\x06acting\"\xd1\x01\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x16\n" +
@@ -1572,7 +1757,10 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\x06R\x03key\x12:\n" +
 	"\n" +
 	"operations\x18\x03 \x03(\v2\x1a.caucus.election.OperationR\n" +
-	"operations\"Y\n" +
+	"operations\"J\n" +
+	"\x05Ended\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x06R\x03key\x12/\n" +
+	"\x06reason\x18\x02 \x01(\v2\x17.caucus.election.ReasonR\x06reason\"Y\n" +
 	"\tSubscribe\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\x04R\x04part\x12\x10\n" +
@@ -1585,24 +1773,27 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\x05views\x18\x04 \x03(\v2\x15.caucus.election.ViewR\x05views\"6\n" +
 	"\bReceived\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"\x97\x02\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"\x99\x01\n" +
 	"\aSilence\x12:\n" +
 	"\n" +
 	"electorate\x18\x01 \x01(\v2\x1a.caucus.builtin.ElectorateR\n" +
 	"electorate\x12\x1c\n" +
 	"\tsuspected\x18\x02 \x03(\x04R\tsuspected\x124\n" +
-	"\arevoked\x18\x03 \x03(\v2\x1a.caucus.builtin.RevocationR\arevoked\x12\x18\n" +
-	"\asettled\x18\x04 \x01(\bR\asettled\x12\x18\n" +
-	"\aapplied\x18\x05 \x01(\x04R\aapplied\x12\x18\n" +
-	"\atrouble\x18\x06 \x01(\tR\atrouble\x12\x14\n" +
-	"\x05asked\x18\a \x01(\x03R\x05asked\x12\x18\n" +
-	"\aanswers\x18\b \x01(\x03R\aanswers\"l\n" +
+	"\arevoked\x18\x03 \x03(\v2\x1a.caucus.builtin.RevocationR\arevoked\"l\n" +
 	"\n" +
 	"Revocation\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x12\n" +
 	"\x04left\x18\x02 \x01(\x03R\x04left\x12\x16\n" +
 	"\x06expiry\x18\x03 \x01(\x03R\x06expiry\x12\x18\n" +
-	"\aassumed\x18\x04 \x01(\x03R\aassumed\"5\n" +
+	"\aassumed\x18\x04 \x01(\x03R\aassumed\"\x1a\n" +
+	"\x04Poll\x12\x12\n" +
+	"\x04sent\x18\x01 \x01(\x03R\x04sent\"|\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\x12\x18\n" +
+	"\aapplied\x18\x05 \x01(\x04R\aapplied\"5\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\"y\n" +
@@ -1614,14 +1805,15 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\bchecksum\x18\x05 \x01(\aR\bchecksum\"6\n" +
 	"\bQuestion\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x06R\x05nonce\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05names\"-\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\"J\n" +
 	"\x05Blank\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x06R\x05nonce\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\x06R\x02id\"E\n" +
+	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x1b\n" +
+	"\tmay_found\x18\x03 \x01(\bR\bmayFound\"^\n" +
 	"\x05Relay\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\tR\x02to\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\fR\amessageB<Z:github.com/caucus/caucus/internal/builtin/builtinpbb\x06proto3"
+	"\x02to\x18\x02 \x01(\tR\x02to\x121\n" +
+	"\amessage\x18\x03 \x01(\v2\x17.caucus.builtin.MessageR\amessageB<Z:github.com/caucus/caucus/internal/builtin/builtinpbb\x06proto3"
 
 var (
 	file_internal_builtin_builtinpb_wire_proto_rawDescOnce sync.Once
@@ -1635,7 +1827,7 @@ func file_internal_builtin_builtinpb_wire_proto_rawDescGZIP() []byte {
 	return file_internal_builtin_builtinpb_wire_proto_rawDescData
 }
 
-var file_internal_builtin_builtinpb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_internal_builtin_builtinpb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_internal_builtin_builtinpb_wire_proto_goTypes = []any{
 	(*Message)(nil),              // 0: caucus.builtin.Message
 	(*Renew)(nil),                // 1: caucus.builtin.Renew
@@ -1644,54 +1836,61 @@ var file_internal_builtin_builtinpb_wire_proto_goTypes = []any{
 	(*Request)(nil),              // 4: caucus.builtin.Request
 	(*Reply)(nil),                // 5: caucus.builtin.Reply
 	(*Released)(nil),             // 6: caucus.builtin.Released
-	(*Subscribe)(nil),            // 7: caucus.builtin.Subscribe
-	(*Update)(nil),               // 8: caucus.builtin.Update
-	(*Received)(nil),             // 9: caucus.builtin.Received
-	(*Silence)(nil),              // 10: caucus.builtin.Silence
-	(*Revocation)(nil),           // 11: caucus.builtin.Revocation
-	(*Fetch)(nil),                // 12: caucus.builtin.Fetch
-	(*Chunk)(nil),                // 13: caucus.builtin.Chunk
-	(*Question)(nil),             // 14: caucus.builtin.Question
-	(*Blank)(nil),                // 15: caucus.builtin.Blank
-	(*Relay)(nil),                // 16: caucus.builtin.Relay
-	(*electionpb.End)(nil),       // 17: caucus.election.End
-	(*Membership)(nil),           // 18: caucus.builtin.Membership
-	(*electionpb.Open)(nil),      // 19: caucus.election.Open
-	(*electionpb.Batch)(nil),     // 20: caucus.election.Batch
-	(*electionpb.Outcome)(nil),   // 21: caucus.election.Outcome
-	(*electionpb.Operation)(nil), // 22: caucus.election.Operation
-	(*electionpb.View)(nil),      // 23: caucus.election.View
+	(*Ended)(nil),                // 7: caucus.builtin.Ended
+	(*Subscribe)(nil),            // 8: caucus.builtin.Subscribe
+	(*Update)(nil),               // 9: caucus.builtin.Update
+	(*Received)(nil),             // 10: caucus.builtin.Received
+	(*Silence)(nil),              // 11: caucus.builtin.Silence
+	(*Revocation)(nil),           // 12: caucus.builtin.Revocation
+	(*Poll)(nil),                 // 13: caucus.builtin.Poll
+	(*Progress)(nil),             // 14: caucus.builtin.Progress
+	(*Fetch)(nil),                // 15: caucus.builtin.Fetch
+	(*Chunk)(nil),                // 16: caucus.builtin.Chunk
+	(*Question)(nil),             // 17: caucus.builtin.Question
+	(*Blank)(nil),                // 18: caucus.builtin.Blank
+	(*Relay)(nil),                // 19: caucus.builtin.Relay
+	(*Membership)(nil),           // 20: caucus.builtin.Membership
+	(*electionpb.Open)(nil),      // 21: caucus.election.Open
+	(*electionpb.Batch)(nil),     // 22: caucus.election.Batch
+	(*electionpb.Outcome)(nil),   // 23: caucus.election.Outcome
+	(*electionpb.Operation)(nil), // 24: caucus.election.Operation
+	(*electionpb.Reason)(nil),    // 25: caucus.election.Reason
+	(*electionpb.View)(nil),      // 26: caucus.election.View
 }
 var file_internal_builtin_builtinpb_wire_proto_depIdxs = []int32{
 	1,  // 0: caucus.builtin.Message.renew:type_name -> caucus.builtin.Renew
 	4,  // 1: caucus.builtin.Message.request:type_name -> caucus.builtin.Request
 	6,  // 2: caucus.builtin.Message.released:type_name -> caucus.builtin.Released
-	7,  // 3: caucus.builtin.Message.subscribe:type_name -> caucus.builtin.Subscribe
-	9,  // 4: caucus.builtin.Message.received:type_name -> caucus.builtin.Received
+	8,  // 3: caucus.builtin.Message.subscribe:type_name -> caucus.builtin.Subscribe
+	10, // 4: caucus.builtin.Message.received:type_name -> caucus.builtin.Received
 	2,  // 5: caucus.builtin.Message.grant:type_name -> caucus.builtin.Grant
 	5,  // 6: caucus.builtin.Message.reply:type_name -> caucus.builtin.Reply
-	8,  // 7: caucus.builtin.Message.update:type_name -> caucus.builtin.Update
-	17, // 8: caucus.builtin.Message.ended:type_name -> caucus.election.End
-	12, // 9: caucus.builtin.Message.fetch:type_name -> caucus.builtin.Fetch
-	13, // 10: caucus.builtin.Message.chunk:type_name -> caucus.builtin.Chunk
-	10, // 11: caucus.builtin.Message.silence:type_name -> caucus.builtin.Silence
-	14, // 12: caucus.builtin.Message.question:type_name -> caucus.builtin.Question
-	15, // 13: caucus.builtin.Message.blank:type_name -> caucus.builtin.Blank
-	18, // 14: caucus.builtin.Message.membership:type_name -> caucus.builtin.Membership
-	16, // 15: caucus.builtin.Message.relay:type_name -> caucus.builtin.Relay
-	3,  // 16: caucus.builtin.Grant.electorate:type_name -> caucus.builtin.Electorate
-	19, // 17: caucus.builtin.Request.open:type_name -> caucus.election.Open
-	20, // 18: caucus.builtin.Request.batch:type_name -> caucus.election.Batch
-	21, // 19: caucus.builtin.Reply.outcomes:type_name -> caucus.election.Outcome
-	22, // 20: caucus.builtin.Released.operations:type_name -> caucus.election.Operation
-	23, // 21: caucus.builtin.Update.views:type_name -> caucus.election.View
-	3,  // 22: caucus.builtin.Silence.electorate:type_name -> caucus.builtin.Electorate
-	11, // 23: caucus.builtin.Silence.revoked:type_name -> caucus.builtin.Revocation
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	9,  // 7: caucus.builtin.Message.update:type_name -> caucus.builtin.Update
+	7,  // 8: caucus.builtin.Message.ended:type_name -> caucus.builtin.Ended
+	15, // 9: caucus.builtin.Message.fetch:type_name -> caucus.builtin.Fetch
+	16, // 10: caucus.builtin.Message.chunk:type_name -> caucus.builtin.Chunk
+	11, // 11: caucus.builtin.Message.silence:type_name -> caucus.builtin.Silence
+	17, // 12: caucus.builtin.Message.question:type_name -> caucus.builtin.Question
+	18, // 13: caucus.builtin.Message.blank:type_name -> caucus.builtin.Blank
+	13, // 14: caucus.builtin.Message.poll:type_name -> caucus.builtin.Poll
+	14, // 15: caucus.builtin.Message.progress:type_name -> caucus.builtin.Progress
+	20, // 16: caucus.builtin.Message.membership:type_name -> caucus.builtin.Membership
+	19, // 17: caucus.builtin.Message.relay:type_name -> caucus.builtin.Relay
+	3,  // 18: caucus.builtin.Grant.electorate:type_name -> caucus.builtin.Electorate
+	21, // 19: caucus.builtin.Request.open:type_name -> caucus.election.Open
+	22, // 20: caucus.builtin.Request.batch:type_name -> caucus.election.Batch
+	23, // 21: caucus.builtin.Reply.outcomes:type_name -> caucus.election.Outcome
+	24, // 22: caucus.builtin.Released.operations:type_name -> caucus.election.Operation
+	25, // 23: caucus.builtin.Ended.reason:type_name -> caucus.election.Reason
+	26, // 24: caucus.builtin.Update.views:type_name -> caucus.election.View
+	3,  // 25: caucus.builtin.Silence.electorate:type_name -> caucus.builtin.Electorate
+	12, // 26: caucus.builtin.Silence.revoked:type_name -> caucus.builtin.Revocation
+	0,  // 27: caucus.builtin.Relay.message:type_name -> caucus.builtin.Message
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_internal_builtin_builtinpb_wire_proto_init() }
@@ -1716,6 +1915,8 @@ func file_internal_builtin_builtinpb_wire_proto_init() {
 		(*Message_Silence)(nil),
 		(*Message_Question)(nil),
 		(*Message_Blank)(nil),
+		(*Message_Poll)(nil),
+		(*Message_Progress)(nil),
 		(*Message_Membership)(nil),
 		(*Message_Relay)(nil),
 	}
@@ -1729,7 +1930,7 @@ func file_internal_builtin_builtinpb_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_builtin_builtinpb_wire_proto_rawDesc), len(file_internal_builtin_builtinpb_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

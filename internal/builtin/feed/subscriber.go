@@ -1,0 +1,107 @@
+package feed
+
+import (
+	"math/rand/v2"
+	"time"
+
+	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
+	"github.com/caucus/caucus/internal/builtin/transport"
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/mesh/route"
+)
+
+// pingEvery is how often a quiet subscriber asks whether its member, which may have restarted, still
+// has its feed.
+const pingEvery = time.Second
+
+// Subscriber is a session's side of its feed.
+type Subscriber struct {
+	participant *election.Participant
+	transport   transport.Transport
+	random      *rand.Rand
+
+	source     string
+	feed, part uint64 // part is the last that the source has applied
+	changed    []string
+	isChanged  map[string]bool
+	inFlight   *wire.Subscribe
+	sendAt     clock.Time
+}
+
+// NewSubscriber returns a subscriber to whichever elections a participant needs.
+func NewSubscriber(participant *election.Participant, transport transport.Transport, random *rand.Rand) *Subscriber {
+	s := &Subscriber{participant: participant, transport: transport, random: random, isChanged: map[string]bool{}}
+	participant.NeedChanged = s.needChanged
+	return s
+}
+
+func (s *Subscriber) needChanged(name string) {
+	if s.source != "" && !s.isChanged[name] {
+		s.isChanged[name], s.changed = true, append(s.changed, name)
+	}
+}
+
+func (s *Subscriber) restart(source string) {
+	s.source, s.feed, s.part, s.inFlight, s.changed = source, s.random.Uint64(), 0, nil, nil
+	clear(s.isChanged)
+	names, _ := s.participant.Elections()
+	for _, name := range names {
+		s.needChanged(name)
+	}
+}
+
+// Update takes in an update. Any member's is safe to act on, asked for or not.
+func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
+	for _, view := range update.GetViews() {
+		s.participant.Observe(now, view)
+	}
+	if update.GetFeed() != s.feed || s.source == "" {
+		return
+	}
+	if update.Number != 0 {
+		s.transport.Send(from, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed, Number: update.Number}}}, route.Shortest)
+	}
+	switch {
+	case update.Part == 0 && s.part > 0:
+		s.restart(s.source)
+	case s.inFlight != nil && update.Part == s.inFlight.Part:
+		s.part, s.inFlight, s.sendAt = update.Part, nil, now.Add(pingEvery)
+	}
+}
+
+// Tick keeps the feed going from the given member, and returns when there is more to do.
+func (s *Subscriber) Tick(now clock.Time, source string) (wake clock.Time) {
+	if source != s.source {
+		s.restart(source)
+	}
+	if s.inFlight == nil && len(s.changed) > 0 {
+		s.inFlight, s.sendAt = s.nextPart(), now
+	}
+	switch {
+	case s.inFlight == nil && s.part == 0:
+		return clock.Never
+	case now < s.sendAt:
+	case s.inFlight != nil:
+		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
+		s.sendAt = now.Add(resendAfter + s.transport.Farthest())
+	default:
+		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed}}}, route.Shortest)
+		s.sendAt = now.Add(pingEvery)
+	}
+	return s.sendAt
+}
+
+func (s *Subscriber) nextPart() *wire.Subscribe {
+	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1}
+	for room := transport.MaxMessage / 4; room > 0 && len(s.changed) > 0; s.changed = s.changed[1:] {
+		name := s.changed[0]
+		delete(s.isChanged, name)
+		if room -= len(name) + 2; s.participant.Needs(name) {
+			part.Add = append(part.Add, name)
+		} else {
+			part.Drop = append(part.Drop, name)
+		}
+	}
+	return part
+}

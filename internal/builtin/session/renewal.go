@@ -1,0 +1,181 @@
+package session
+
+import (
+	"time"
+
+	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
+	"github.com/caucus/caucus/internal/builtin/quorum"
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/mesh/route"
+)
+
+// stayReady is how long a session keeps its lease after its last claim or operation, so that work
+// which takes one election after another does not wait for a round each time.
+const stayReady = 3 * time.Second
+
+// renewal is the state of the rounds.
+type renewal struct {
+	lease
+	contact
+	quorumRTT roundTrip
+	margin    adaptiveMargin
+
+	roundAt    clock.Time // when the last was sent
+	sentPace   pace       // that round's
+	sentActing bool
+	dueAt      clock.Time
+	readyUntil clock.Time
+}
+
+// lease is what one session has been promised.
+type lease struct {
+	promises  quorum.Tally  // until when each voter lets it act
+	maxLength time.Duration // the greatest that it has asked the log to allow
+}
+
+// contact is whether a majority answers at all.
+type contact struct {
+	answers    quorum.Tally // the latest round that each voter has answered
+	answered   clock.Time   // the latest that a majority has
+	unanswered clock.Time   // the first round after that, or 0
+	connected  bool
+}
+
+// Connected reports whether a majority of the voters has answered lately.
+func (r *Requester) Connected() bool { return r.connected }
+
+// Timing returns the lease that a term would have, and the outage that it would ride out.
+func (r *Requester) Timing(now clock.Time) (length, rideOut time.Duration) {
+	p := r.holding(now)
+	return p.length, p.rideOut
+}
+
+func (r *Requester) holding(now clock.Time) pace {
+	return r.config.holding(r.quorumRTT.typical(), r.margin.value(now))
+}
+
+func (r *Requester) pace(now clock.Time) pace {
+	p := r.participant
+	if p.Queued() || !p.Outbox.Empty() {
+		r.readyUntil = now.Add(stayReady)
+	}
+	switch holding := r.holding(now); {
+	case p.Acting():
+		return holding
+	case now < r.readyUntil || p.Session() == 0:
+		return holding.waiting()
+	default:
+		return holding.idle(len(r.membership.Members))
+	}
+}
+
+// renew sends a round if one is due.
+func (r *Requester) renew(now clock.Time) (wake clock.Time) {
+	p, acting := r.pace(now), r.participant.Acting()
+	if acting && now > r.dueAt {
+		// A stall of this process could as well have come in the middle of an outage.
+		r.margin.raise(now, min(now.Sub(r.dueAt), r.config.RideOut)-ordinaryStall)
+	}
+	if r.connected && now.Sub(r.answered) > r.sentPace.patience+r.quorumRTT.overdue() {
+		r.setConnected(false)
+	}
+	// The voters must hear at once of a session that now wants more of them.
+	raised := p.length > 0 && r.sentPace.length == 0 || acting && !r.sentActing
+	if due, late := r.nextRound(p); now >= due || raised && r.connected {
+		r.sendRound(now, p, late)
+	}
+	r.dueAt, _ = r.nextRound(p)
+	return r.dueAt
+}
+
+// nextRound returns when the next round is due, and whether answers will be late by then.
+func (r *Requester) nextRound(p pace) (due clock.Time, late bool) {
+	due = r.roundAt.Add(p.interval)
+	if r.unanswered == 0 {
+		return due, false
+	}
+	lateAt := r.unanswered.Add(r.quorumRTT.overdue())
+	if due < lateAt {
+		return due, false
+	}
+	return max(lateAt, r.roundAt.Add(p.retry)), true
+}
+
+func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
+	round := &wire.Renew{Key: r.key, Sent: int64(now), Interval: int64(p.interval), Version: r.membership.Version}
+	// A session that hears no majority asks for nothing, and stays silent as far as revocation goes.
+	// Otherwise one that can send but not hear would block its queues for ever.
+	round.Session = uint64(r.participant.Session())
+	if round.Session != 0 && r.connected {
+		round.Length, round.Patience, round.Acting = int64(p.length), int64(p.patience), r.participant.Acting()
+		if p.length > r.maxLength {
+			r.maxLength = withHeadroom(p.length)
+			r.participant.RaiseMaxLease(r.maxLength)
+		}
+	}
+	reach := route.Shortest
+	if late {
+		reach = route.Flood
+	}
+	r.transport.Broadcast(&wire.Message{Kind: &wire.Message_Renew{Renew: round}}, reach)
+	r.roundAt, r.sentPace, r.sentActing = now, p, r.participant.Acting()
+	if r.unanswered == 0 {
+		r.unanswered = now
+	}
+}
+
+// withHeadroom keeps noise out of the log. It is small, because a restarted voter assumes that it
+// has just promised the whole of it.
+func withHeadroom(length time.Duration) time.Duration {
+	return length + min(length/8, 500*time.Millisecond)
+}
+
+func (r *Requester) granted(now clock.Time, from string, grant *wire.Grant) {
+	sent := clock.Time(grant.Sent)
+	if sent > now {
+		return
+	}
+	r.sources.heard(now, from, grant)
+	if grant.Revoked {
+		r.Wind(now, revoked)
+	}
+	r.answers.Raise(grant.Electorate, sent)
+	if answered, ok := r.answers.Latest(); ok && answered > r.answered {
+		r.majorityAnswered(now, answered, !grant.Repeated && answered == sent)
+	}
+	if grant.Length <= 0 {
+		return
+	}
+	// The lease counts from the sending of the round, which is before any voter began to count.
+	r.promises.Raise(grant.Electorate, sent.Add(election.Usable(time.Duration(grant.Length))))
+	if deadline, ok := r.promises.Latest(); ok {
+		r.participant.Extend(now, deadline)
+	}
+}
+
+func (r *Requester) majorityAnswered(now, round clock.Time, measures bool) {
+	const nearMiss = 4 * slack
+	took := now.Sub(round)
+	if spent := now.Sub(r.answered); r.connected && r.sentActing && spent > r.config.RideOut-nearMiss {
+		// After a near miss, the same again and a little more will pass.
+		r.margin.raise(now, min(spent-r.quorumRTT.mean+nearMiss-r.config.RideOut, r.config.RideOut/4))
+	}
+	if measures {
+		r.quorumRTT.add(took)
+	}
+	// Rounds in between are not kept, so the next is taken to have left on time.
+	r.answered, r.unanswered = round, 0
+	if r.roundAt > round {
+		r.unanswered = min(r.roundAt, round.Add(r.sentPace.interval))
+	}
+	if !r.connected && took < maxRoundTrip {
+		r.setConnected(true)
+		r.roundAt, r.unanswered = 0, 0
+	}
+}
+
+func (r *Requester) setConnected(connected bool) {
+	r.connected = connected
+	r.participant.SetConnected(connected)
+}

@@ -1,0 +1,96 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
+	"github.com/caucus/caucus/internal/clock"
+)
+
+const (
+	// A member is out of touch once it misses the rounds that others answered over this long.
+	sourceSilence = 400 * time.Millisecond
+	// A member is behind once it lacks what another had applied this long ago.
+	sourceLag = 1500 * time.Millisecond
+	// Members this much farther than the nearest serve as well, which spreads the clients among them.
+	sourceSpread = 5 * time.Millisecond
+)
+
+// sources chooses the member that takes a session's requests and feeds it the queues.
+type sources struct {
+	members map[string]*source
+	chosen  string
+	latest  clock.Time // the newest round that any member has answered
+
+	// Each member should reach goal by goalAt, and should have reached the goal before it.
+	reached, goal uint64
+	goalAt        clock.Time
+}
+
+type source struct {
+	round   clock.Time
+	rtt     time.Duration
+	applied uint64
+}
+
+func (s *sources) keep(membership *wire.Membership) {
+	maps.DeleteFunc(s.members, func(name string, _ *source) bool { return membership.Named(name) == nil })
+}
+
+func (s *sources) heard(now clock.Time, from string, grant *wire.Grant) {
+	round := clock.Time(grant.Sent)
+	if grant.Repeated {
+		return
+	}
+	if s.members[from] == nil {
+		s.members[from] = &source{}
+	}
+	if member := s.members[from]; round > member.round {
+		*member = source{round: round, rtt: now.Sub(round), applied: grant.Applied}
+	}
+	s.latest = max(s.latest, round)
+	if now >= s.goalAt {
+		s.reached, s.goal, s.goalAt = s.goal, grant.Applied, now.Add(sourceLag)
+		for _, member := range s.members {
+			s.goal = max(s.goal, member.applied)
+		}
+	}
+}
+
+// serves allows for an answer to the newest round that is still on its way.
+func (s *sources) serves(now clock.Time, name string) bool {
+	member := s.members[name]
+	if member == nil {
+		return false
+	}
+	missing := member.round < s.latest && now.Sub(s.latest) > member.rtt+sourceSilence/4 && s.latest.Sub(member.round) > sourceSilence
+	lagging := member.applied < s.reached && member.round.Add(sourceLag) > s.goalAt
+	return !missing && !lagging
+}
+
+func (s *sources) live(now clock.Time) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.members)), func(name string) bool { return !s.serves(now, name) })
+}
+
+// Source returns the member to use, or "" if none has answered yet. A member uses itself while it
+// keeps up with the log. A client keeps to one of the nearest for as long as that serves.
+func (r *Requester) Source(now clock.Time) string {
+	s := &r.sources
+	if r.config.Member && s.serves(now, r.config.Name) {
+		s.chosen = r.config.Name
+	}
+	if s.serves(now, s.chosen) || !r.connected {
+		return s.chosen
+	}
+	live, nearest := s.live(now), maxRoundTrip
+	for _, name := range live {
+		nearest = min(nearest, s.members[name].rtt)
+	}
+	live = slices.DeleteFunc(live, func(name string) bool { return s.members[name].rtt > nearest+sourceSpread })
+	if len(live) > 0 {
+		s.chosen = live[r.random.IntN(len(live))]
+	}
+	return s.chosen
+}

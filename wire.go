@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/caucus/caucus/internal/builtin/store"
 	"github.com/caucus/caucus/internal/embedded"
+	"github.com/caucus/caucus/internal/embedded/store"
 	"github.com/caucus/caucus/internal/hosted"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/tenure"

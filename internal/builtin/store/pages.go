@@ -26,7 +26,7 @@ type pages []byte
 // content lies within one sector, so this refuses only real damage.
 func (p pages) checkMeta() error {
 	if len(p) < metaPages*pageSize {
-		return damaged("its file is cut short")
+		return damaged("caucus.db is cut short")
 	}
 	for page := range metaPages {
 		meta := p[page*pageSize+pageHeader:]
@@ -34,10 +34,10 @@ func (p pages) checkMeta() error {
 		sum.Write(meta[:metaChecksumAt])
 		if sum.Sum64() != binary.NativeEndian.Uint64(meta[metaChecksumAt:]) ||
 			binary.NativeEndian.Uint32(meta[metaPageSizeAt:]) != pageSize {
-			return damaged("a header fails its checksum")
+			return damaged("a header of caucus.db fails its checksum")
 		}
 		if binary.NativeEndian.Uint64(meta[metaPageCountAt:]) > p.count() {
-			return damaged("its file is cut short")
+			return damaged("caucus.db is cut short")
 		}
 	}
 	return nil

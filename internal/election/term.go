@@ -13,6 +13,9 @@ import (
 type Lease struct {
 	// StopTime is how long before a deadline the work must be told to stop. It never changes.
 	StopTime time.Duration
+	// Handle is the listener's own, to find its state for this lease without a lookup.
+	Handle any
+
 	deadline atomic.Int64
 }
 
@@ -26,6 +29,8 @@ type Term struct {
 	Shard    int
 	Token    uint64
 	Lease    *Lease
+	// Handle is the listener's own, as in [Lease]. It may set it in Begin.
+	Handle any
 
 	limit atomic.Int64 // clock.Never, until renewals stop counting for this term
 

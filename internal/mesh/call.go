@@ -3,12 +3,17 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
-	"sync"
+
+	"github.com/caucus/caucus/internal/clock"
 )
 
-// Call puts a request to the member at addr, as a guest who holds the secret, and returns what
+// callRetries gives a member that is too busy a few seconds.
+const callRetries = 10
+
+// Call puts a request to the member at addr, as a holder of the secret, and returns what
 // that member's Config.Serve answers. The request is sent at most once.
 func Call(ctx context.Context, cluster string, secrets []string, addr string, request []byte) ([]byte, error) {
 	conn, err := net.ListenUDP("udp", nil)
@@ -29,18 +34,34 @@ func CallOver(ctx context.Context, conn net.PacketConn, cluster string, secrets 
 		return nil, err
 	}
 	s := newSocket(conn, id)
-	var reader sync.WaitGroup
-	reader.Go(func() { s.read(func([]byte) {}) })
-	defer reader.Wait()
+	s.startReading(dropPacket)
 	defer s.close()
 
-	call, err := s.dial(ctx, addr, dialSilence)
-	if err != nil {
-		return nil, withCancellation(ctx, err)
+	ours := &hello{Cluster: cmp.Or(cluster, DefaultCluster), Body: request}
+	for failures := 0; ; failures++ {
+		// A member that is too busy refuses the connection before it reads the request.
+		answer, err := s.call(ctx, addr, ours)
+		if !errors.Is(err, errLater) || failures == callRetries || !clock.Sleep(ctx, pauseAfter(failures)) {
+			return answer, withCancellation(ctx, err)
+		}
 	}
-	defer hangUp(call)
-	answer, err := exchange(ctx, call, addr, hello{Cluster: cmp.Or(cluster, DefaultCluster), Body: request})
-	return answer.Body, withCancellation(ctx, err)
+}
+
+func (s *socket) call(ctx context.Context, addr string, ours *hello) ([]byte, error) {
+	targets, err := s.resolve(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := s.dial(ctx, addr, targets, dialSilence)
+	if err != nil {
+		return nil, err
+	}
+	defer hangUp(conn)
+	theirs, err := exchange(ctx, conn, addr, ours)
+	if err != nil {
+		return nil, err
+	}
+	return theirs.Body, refusalError(ours, theirs, addr)
 }
 
 // withCancellation lets a caller see that it was its own context that ended the wait.

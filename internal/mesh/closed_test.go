@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -14,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/caucus/caucus/internal/mesh/meshpb"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
@@ -58,15 +62,15 @@ func TestACopiedOrMissingCertificateOpensNothing(t *testing.T) {
 			},
 		} {
 			id, _ := newIdentity([]string{NewSecret()})
-			id.tls.VerifyConnection = nil
-			edit(id.tls)
+			id.dialTLS.VerifyConnection = nil
+			edit(id.dialTLS)
 			outsider := "outsider" + strconv.Itoa(i)
 			c.SetDelay(outsider, "a", oneWay) // so that the refusal comes after the dial
-			conn, err := c.bareSocket(outsider, id).dial(c.Context(), c.Addr("a"), dialSilence)
+			conn, err := c.bareSocket(outsider, id).dial(c.Context(), "a", literal(c.Addr("a")), dialSilence)
 			if err != nil {
 				c.Fatal(err)
 			}
-			if answer, err := exchange(c.Context(), conn, "a", hello{Cluster: DefaultCluster}); err == nil {
+			if answer, err := exchange(c.Context(), conn, "a", &hello{Cluster: DefaultCluster}); err == nil {
 				c.Fatalf("case %d was answered: %+v", i, answer)
 			}
 		}
@@ -88,12 +92,12 @@ func TestAFloodCrowdsOutNobody(t *testing.T) {
 		flood.Go(func() {
 			random, junk := rand.NewChaCha8([32]byte{}), make([]byte, 1200)
 			for i := 0; ctx.Err() == nil; i++ {
-				flood.Go(func() { _, _ = outsider.dial(ctx, c.Addr("a"), dialSilence) })
+				flood.Go(func() { _, _ = outsider.dial(ctx, "a", literal(c.Addr("a")), dialSilence) })
 				time.Sleep(10 * ms)
 				for j := range 100 * min(i/50, 1) {
 					_, _ = random.Read(junk)
-					junk[0] = []byte{junk[0], packetSealed, packetKnock}[j%3]
-					outsider.write(junk[:1+random.Uint64()%1200], c.udpAddr("a"))
+					junk[0] = []byte{junk[0], packetSealed, packetKnock, packetCrashProof, packetNoKeys}[j%5]
+					outsider.write(junk[:1+random.Uint64()%1200], literal(c.Addr("a"))[0])
 				}
 			}
 		})
@@ -117,8 +121,8 @@ func TestAFloodCrowdsOutNobody(t *testing.T) {
 func TestTheGateRemembersFewAddresses(t *testing.T) {
 	g := newGate()
 	for port := range 3 * maxKnown {
-		addr := &net.UDPAddr{IP: net.IPv6loopback, Port: port}
-		if g.know(addr, standingAwaited); !g.awaits(addr) || len(g.known) > maxKnown {
+		addr := netip.AddrPortFrom(netip.IPv6Loopback(), uint16(port))
+		if g.know(addr, addressAwaited); !g.awaits(addr) || len(g.known)+len(g.older) > 2*maxKnown {
 			t.Fatalf("%d addresses after %d knocks", len(g.known), port)
 		}
 	}
@@ -128,8 +132,8 @@ func TestTheGateRemembersFewAddresses(t *testing.T) {
 func FuzzSealed(f *testing.F) {
 	pair := func() (from, to *session) {
 		material := bytes.Repeat([]byte("keys of a test "), 5)
-		from, _ = newSession(material, nil, true)
-		to, _ = newSession(material, nil, false)
+		from, _ = newSession(material, netip.AddrPort{}, true)
+		to, _ = newSession(material, netip.AddrPort{}, false)
 		return from, to
 	}
 	f.Add([]byte("content"), []byte{0, 0, 0, 0, 0, 0, 0, 1}, 0)
@@ -140,13 +144,13 @@ func FuzzSealed(f *testing.F) {
 			if _, ok := sessionOf(packet); !ok {
 				return false
 			}
-			got, ok := s.open(bytes.Clone(packet))
+			got, _, ok := s.open(bytes.Clone(packet))
 			if ok && !bytes.Equal(got, content) {
 				t.Fatalf("opened as %q", got)
 			}
 			return ok
 		}
-		packet := from.seal(nil, content)
+		packet, _ := from.seal(nil, content)
 		damaged := bytes.Clone(packet[:len(packet)-min(max(cut, 0), len(packet))])
 		for i := range min(len(damage), len(damaged)-1) {
 			damaged[i+1] ^= damage[i]
@@ -162,12 +166,20 @@ func FuzzSealed(f *testing.F) {
 
 // FuzzHello checks that what the other end says cannot break a log line or a terminal.
 func FuzzHello(f *testing.F) {
-	f.Add([]byte(`{"cluster":"\u001b[2J\n","refusal":"cluster"}`))
-	f.Add([]byte(`{"name":"b\r","process":7,"refusal":"name","body":"AA=="}`))
+	for _, h := range []*hello{
+		{Cluster: "\x1b[2J\n", Refusal: meshpb.Refusal_OTHER_CLUSTER},
+		{Name: "b\r", Process: 7, Refusal: meshpb.Refusal_OTHER_NAME, Body: []byte{0}},
+	} {
+		encoded, _ := proto.Marshal(h)
+		f.Add(encoded)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		h, _ := readHello(bytes.NewReader(data))
-		if err := h.refusalOf(hello{}, "a:1"); err != nil && strings.ContainsAny(err.Error(), "\x1b\r\n") {
-			t.Fatalf("%q", err)
+		h, err := readHello(bytes.NewReader(data))
+		if err != nil {
+			return
+		}
+		if shown := fmt.Sprint(h.Name, refusalError(&hello{}, h, "a:1")); strings.ContainsAny(shown, "\x1b\r\n") {
+			t.Fatalf("%q", shown)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"flag"
 	"log/slog"
 	"net"
 	"slices"
@@ -19,7 +20,11 @@ import (
 const (
 	ms     = time.Millisecond
 	oneWay = 20 * ms
+	// A member answers this message, and does not record it.
+	ping = "ping"
 )
+
+var crowdSize = flag.Int("crowd", 300, "how many clients arrive at once")
 
 // cluster starts members on an emulated network, on fake time. The bubble fails a test that
 // leaves a goroutine behind.
@@ -77,14 +82,21 @@ func startMember(t testing.TB, config Config) *member {
 	t.Helper()
 	m := &member{}
 	config.Logger = slog.New(slog.NewTextHandler(&m.log, nil))
-	config.Receive = func(from string, payload []byte) { _, _ = m.got.Write([]byte(from + ":" + string(payload))) }
+	config.Receive = func(from string, payload []byte) {
+		if string(payload) == ping {
+			m.Send(from, payload, route.Shortest)
+		} else {
+			_, _ = m.got.Write([]byte(from + ":" + string(payload)))
+		}
+	}
 	if config.Serve == nil {
 		config.Serve = func(_ context.Context, request []byte) []byte { return append([]byte("re "), request...) }
 	}
 	var err error
-	if m.Mesh, err = Start(config); err != nil {
+	if m.Mesh, err = Listen(config); err != nil {
 		t.Fatal(err)
 	}
+	m.Run()
 	t.Cleanup(func() { m.stop(t) })
 	return m
 }
@@ -104,9 +116,9 @@ func (c *cluster) start(host string, edits ...func(*Config)) *member {
 	return startMember(c, config)
 }
 
-func (c *cluster) startAll() (members []*member) {
+func (c *cluster) startAll(edits ...func(*Config)) (members []*member) {
 	for _, name := range c.names {
-		members = append(members, c.start(name))
+		members = append(members, c.start(name, edits...))
 	}
 	c.within(500*ms, "first contact", joined(members...))
 	return members

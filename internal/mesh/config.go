@@ -45,19 +45,95 @@ type Config struct {
 	// The callbacks run with no lock held, and may call any method but Close.
 
 	// Receive takes each message in turn, and nothing is read until it returns. The payload is
-	// valid only during the call.
+	// valid only during the call. A client's message is from its ID; see IsClient.
 	Receive func(from string, payload []byte)
-	// Changed follows a change of View or Troubles. One call may stand for several changes.
+	// Changed follows a change of View, Troubles or Addresses. One call may stand for several changes.
 	Changed func()
-	// Serve answers a guest's Call with up to MaxCall bytes. Its context ends with the guest or the mesh.
+	// Tick is called once the time given to WakeAt has come.
+	Tick func()
+	// Serve answers a Call with up to MaxCall bytes. Its context ends with the caller or the mesh.
 	Serve func(ctx context.Context, request []byte) []byte
+	// Introduce gives what each handshake tells the other end, be it a member or a client.
+	Introduce func() []byte
+	// Meet takes the other end's introduction, once it has proved the secret and named this cluster.
+	// It comes before the check that the name is a peer's, so it may admit the other with SetPeers.
+	// Calls may overlap.
+	Meet func(name string, introduction []byte)
+	// Crashed takes the value of a SendCrashProof. Anyone may have sent it.
+	Crashed func(value [32]byte)
+
+	// bind opens the port. Tests replace it.
+	bind func(ctx context.Context, addr string) (net.PacketConn, error)
+}
+
+// ClientConfig describes one client. Only Secrets and Join are required. The fields that [Config]
+// has too mean the same here.
+type ClientConfig struct {
+	Cluster string
+	Secrets []string
+	// Join holds members' addresses, as host:port. One that is live is enough, and a DNS name may give several.
+	Join   []string
+	Conn   net.PacketConn
+	Clock  clock.Source
+	Logger *slog.Logger
+
+	Receive func(member string, payload []byte)
+	// Changed follows a new link, its first round trip, or a change of Troubles or Addresses.
+	Changed   func()
+	Tick      func()
+	Introduce func() []byte
+	Meet      func(name string, introduction []byte)
+}
+
+func (c *Config) settings() settings {
+	return settings{c.Cluster, c.Name, c.Clock, c.Logger, c.Receive, c.Changed, c.Tick, c.Introduce, c.Meet}
+}
+
+func (c *ClientConfig) settings(id string) settings {
+	return settings{c.Cluster, id, c.Clock, c.Logger, c.Receive, c.Changed, c.Tick, c.Introduce, c.Meet}
+}
+
+func (s settings) withDefaults() settings {
+	s.cluster, s.logger = cmp.Or(s.cluster, DefaultCluster), cmp.Or(s.logger, slog.New(slog.DiscardHandler))
+	if s.clock == nil {
+		s.clock = clock.Runtime()
+	}
+	if s.onReceive == nil {
+		s.onReceive = func(string, []byte) {}
+	}
+	if s.onChange == nil {
+		s.onChange = func() {}
+	}
+	if s.onTick == nil {
+		s.onTick = func() {}
+	}
+	if s.introduce == nil {
+		s.introduce = func() []byte { return nil }
+	}
+	if s.meet == nil {
+		s.meet = func(string, []byte) {}
+	}
+	return s
+}
+
+func (c *ClientConfig) check() error {
+	if err := checkCluster(c.Cluster); err != nil {
+		return err
+	}
+	return CheckJoin(c.Join)
+}
+
+func checkCluster(name string) error {
+	if err := CheckName(cmp.Or(name, DefaultCluster)); err != nil {
+		return fmt.Errorf("cluster %w", err)
+	}
+	return nil
 }
 
 // complete checks c and fills in its defaults.
 func (c *Config) complete() error {
-	c.Cluster = cmp.Or(c.Cluster, DefaultCluster)
-	if err := CheckName(c.Cluster); err != nil {
-		return fmt.Errorf("cluster %w", err)
+	if err := checkCluster(c.Cluster); err != nil {
+		return err
 	}
 	if err := CheckPeers(c.Peers); err != nil {
 		return err
@@ -70,15 +146,11 @@ func (c *Config) complete() error {
 	if c.Conn == nil && !hasPort(c.Listen) {
 		return fmt.Errorf("%.80q is no address to listen on; write it like :7420 or 10.0.0.1:7420", c.Listen)
 	}
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	if c.Clock == nil {
-		c.Clock = clock.Runtime()
+	if c.bind == nil {
+		c.bind = bind
 	}
-	if c.Receive == nil {
-		c.Receive = func(string, []byte) {}
-	}
-	if c.Changed == nil {
-		c.Changed = func() {}
+	if c.Crashed == nil {
+		c.Crashed = func([32]byte) {}
 	}
 	if c.Serve == nil {
 		c.Serve = func(context.Context, []byte) []byte { return nil }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -18,7 +19,8 @@ const (
 	maxStrangerConns   = 16
 	// Known addresses can be forged, so they have limits too.
 	maxKnownConns = 192
-	maxKnown      = 1024
+	// maxKnown addresses are remembered, and as many from before those.
+	maxKnown = 2 * MaxClients
 )
 
 // gate bounds the memory and time that handshakes take, and keeps a flood from crowding out the
@@ -28,17 +30,17 @@ type gate struct {
 	strangerPackets           *rate.Limiter
 	strangerConns, knownConns chan struct{}
 
-	mu    sync.Mutex
-	known map[netip.AddrPort]standing
+	mu           sync.Mutex
+	known, older map[netip.AddrPort]addressState
 }
 
-// standing is what is known of an address.
-type standing uint8
+// addressState is what is known of an address.
+type addressState uint8
 
 const (
-	standingUnknown standing = iota
-	standingAwaited          // dialled, with no answer yet
-	standingHeard            // knocked, or answered a dial
+	addressUnknown addressState = iota
+	addressAwaited              // dialled, with no answer yet
+	addressHeard                // knocked, or answered a dial
 )
 
 func newGate() *gate {
@@ -46,39 +48,39 @@ func newGate() *gate {
 		strangerPackets: rate.NewLimiter(strangerPacketRate, strangerPacketRate),
 		strangerConns:   make(chan struct{}, maxStrangerConns),
 		knownConns:      make(chan struct{}, maxKnownConns),
-		known:           map[netip.AddrPort]standing{},
+		known:           map[netip.AddrPort]addressState{},
 	}
 }
 
-func (g *gate) know(addr net.Addr, as standing) {
+func (g *gate) know(addr netip.AddrPort, as addressState) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.known) >= maxKnown && g.known[addrPort(addr)] == standingUnknown {
-		clear(g.known)
+	if len(g.known) >= maxKnown && g.known[addr] == addressUnknown {
+		g.known, g.older = map[netip.AddrPort]addressState{}, g.known
 	}
-	g.known[addrPort(addr)] = as
+	g.known[addr] = as
 }
 
-func (g *gate) standingOf(addr net.Addr) standing {
+func (g *gate) stateOf(addr netip.AddrPort) addressState {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.known[addrPort(addr)]
+	return cmp.Or(g.known[addr], g.older[addr])
 }
 
-func (g *gate) awaits(addr net.Addr) bool { return g.standingOf(addr) == standingAwaited }
+func (g *gate) awaits(addr netip.AddrPort) bool { return g.stateOf(addr) == addressAwaited }
 
-func (g *gate) admitsPacket(from net.Addr) bool {
-	if g.standingOf(from) == standingUnknown {
+func (g *gate) admitsPacket(from netip.AddrPort) bool {
+	if g.stateOf(from) == addressUnknown {
 		return g.strangerPackets.Allow()
 	}
-	g.know(from, standingHeard)
+	g.know(from, addressHeard)
 	return true
 }
 
 // admitConn holds a place for a connection until ctx ends with it.
 func (g *gate) admitConn(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
 	places := g.strangerConns
-	if g.standingOf(client.RemoteAddr) != standingUnknown {
+	if g.stateOf(addrPort(client.RemoteAddr)) != addressUnknown {
 		places = g.knownConns
 	}
 	select {
@@ -90,9 +92,12 @@ func (g *gate) admitConn(ctx context.Context, client *quic.ClientInfo) (context.
 	}
 }
 
-// addrPort gives an IPv4 address one form, whichever kind of socket saw it.
 func addrPort(addr net.Addr) netip.AddrPort {
 	udp, _ := addr.(*net.UDPAddr)
-	raw := udp.AddrPort()
-	return netip.AddrPortFrom(raw.Addr().Unmap(), raw.Port())
+	return unmap(udp.AddrPort())
+}
+
+// unmap gives an IPv4 address one form, whichever kind of socket saw it.
+func unmap(addr netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 }

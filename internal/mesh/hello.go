@@ -2,58 +2,68 @@ package mesh
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/quic-go/quic-go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/caucus/caucus/internal/mesh/meshpb"
 )
 
-// MaxCall bounds a guest's request, and the answer to it.
+// MaxCall bounds a call's request, and the answer to it.
 const MaxCall = 4 << 20
 
-// hello is all that each end of a connection says, once both have proved the secret.
-type hello struct {
-	Cluster string  `json:"cluster"`
-	Name    string  `json:"name,omitempty"`    // empty for a guest
-	Process uint64  `json:"process,omitempty"` // random, to tell apart processes of one name
-	Wants   string  `json:"wants,omitempty"`   // the name that a dialling member expects
-	Refusal refusal `json:"refusal,omitempty"`
-	Body    []byte  `json:"body,omitempty"` // a guest's request, or the answer
-}
+// maxHello has room for the names beside a call's body.
+const maxHello = MaxCall + 1024
 
-type refusal string
-
-const (
-	refuseCluster   refusal = "cluster"
-	refuseName      refusal = "name"
-	refuseStranger  refusal = "stranger"
-	refuseDuplicate refusal = "duplicate"
-	refuseForNow    refusal = "later"
+type (
+	hello   = meshpb.Hello
+	refusal = meshpb.Refusal
 )
 
 // errLater asks for another attempt, and is no trouble.
-var errLater = errors.New("try again")
+var errLater = errors.New("is too busy; try again")
 
-func writeHello(stream io.WriteCloser, h hello) error {
-	if err := json.NewEncoder(stream).Encode(h); err != nil {
+// writeHello sends one message, whose end is the end of the stream.
+func writeHello(stream io.WriteCloser, h *hello) error {
+	encoded, err := proto.Marshal(h)
+	if err == nil {
+		_, err = stream.Write(encoded)
+	}
+	if err != nil {
 		return err
 	}
 	return stream.Close()
 }
 
-func readHello(stream io.Reader) (h hello, err error) {
-	const limit = 2 * MaxCall // JSON spells a body out in base64
-	err = json.NewDecoder(io.LimitReader(stream, limit)).Decode(&h)
-	return h, err
+func readHello(stream io.Reader) (*hello, error) {
+	encoded, err := io.ReadAll(io.LimitReader(stream, maxHello+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) > maxHello {
+		return nil, errTooLong
+	}
+	h := &hello{}
+	if err := proto.Unmarshal(encoded, h); err != nil {
+		return nil, err
+	}
+	if h.Name == "" {
+		return h, nil
+	}
+	return h, CheckName(strings.TrimPrefix(h.Name, clientPrefix))
 }
+
+var errTooLong = fmt.Errorf("sent more than the limit of %d bytes", MaxCall)
 
 // hangUp ends a connection, and so any read or write on it.
 func hangUp(conn *quic.Conn) { _ = conn.CloseWithError(0, "") }
 
 // exchange is the dialler's half of a connection to addr.
-func exchange(ctx context.Context, conn *quic.Conn, addr string, ours hello) (theirs hello, err error) {
+func exchange(ctx context.Context, conn *quic.Conn, addr string, ours *hello) (theirs *hello, err error) {
 	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
 	stream, err := conn.OpenStream()
 	if err == nil {
@@ -63,24 +73,27 @@ func exchange(ctx context.Context, conn *quic.Conn, addr string, ours hello) (th
 		theirs, err = readHello(stream)
 	}
 	if err != nil {
-		return hello{}, explain(addr, err)
+		return nil, explain(addr, err)
 	}
-	return theirs, theirs.refusalOf(ours, addr)
+	return theirs, nil
 }
 
-func (h hello) refusalOf(ours hello, addr string) error {
-	switch h.Refusal {
-	case "":
+// refusalError says why the member at addr refused, or is nil if it did not.
+func refusalError(ours, theirs *hello, addr string) error {
+	switch theirs.Refusal {
+	case meshpb.Refusal_NONE:
 		return nil
-	case refuseCluster:
-		return fmt.Errorf("%s %w, %.80q, not %q; check --cluster and the address", addr, ErrCluster, h.Cluster, ours.Cluster)
-	case refuseName:
-		return fmt.Errorf("%s %w, %.80q, not %q; give every member the same --peers", addr, ErrName, h.Name, ours.Wants)
-	case refuseStranger:
+	case meshpb.Refusal_OTHER_CLUSTER:
+		return fmt.Errorf("%s %w, %.80q, not %q; check --cluster and the address", addr, ErrCluster, theirs.Cluster, ours.Cluster)
+	case meshpb.Refusal_OTHER_NAME:
+		return fmt.Errorf("%s %w, %.80q, not %q; give every member the same --peers", addr, ErrName, theirs.Name, ours.Wants)
+	case meshpb.Refusal_STRANGER:
 		return fmt.Errorf("%s %w, %s; give every member the same --peers, or use 'caucus member add'", addr, ErrStranger, ours.Name)
-	case refuseDuplicate:
+	case meshpb.Refusal_DUPLICATE:
 		return duplicateError(ours.Name)
+	case meshpb.Refusal_TOO_MANY_CLIENTS:
+		return fmt.Errorf("%s %w, %d; stop some, or start a second cluster", addr, ErrFull, MaxClients)
 	default:
-		return errLater
+		return fmt.Errorf("%s %w", addr, errLater)
 	}
 }

@@ -12,16 +12,20 @@ import (
 	"slices"
 )
 
-// protocol is the ALPN name. It carries the wire version.
-const protocol = "caucus/1"
+// protocol is the ALPN name. It carries the wire version. A dial offers the first version too, only
+// so that it can say which one it met.
+const (
+	protocol      = "caucus/2"
+	firstProtocol = "caucus/1"
+)
 
 // identity is what a list of secrets lets a process prove and accept. All holders of a secret
 // derive the same key from it, so the key is the credential: there is no authority, and no date
 // that a wrong clock could fail.
 type identity struct {
-	tls    *tls.Config // for both ends of a connection
-	keys   []ed25519.PublicKey
-	knocks [][]byte // the first is the one sent
+	tls, dialTLS *tls.Config // a listener's and a dialler's
+	keys         []ed25519.PublicKey
+	knocks       [][]byte // the first is the one sent
 }
 
 func newIdentity(secrets []string) (*identity, error) {
@@ -42,6 +46,8 @@ func newIdentity(secrets []string) (*identity, error) {
 			return nil, err
 		}
 	}
+	id.dialTLS = id.tls.Clone()
+	id.dialTLS.NextProtos = []string{protocol, firstProtocol}
 	return id, nil
 }
 

@@ -167,7 +167,7 @@ func TestUnconfirmedSessionsNeitherPileUpNorDisplaceTheWorkingOne(t *testing.T) 
 		a, b := c.start("a"), c.start("b")
 		c.within(time.Second, "joined", joined(a, b))
 		for range 3 * maxSessions {
-			conn, err := b.socket.dial(c.Context(), c.Addr("a"), dialSilence)
+			conn, err := b.socket.dial(c.Context(), "a", literal(c.Addr("a")), dialSilence)
 			if err != nil {
 				c.Fatal(err)
 			}

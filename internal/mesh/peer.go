@@ -2,10 +2,14 @@ package mesh
 
 import (
 	"context"
+	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/mesh/meshpb"
+	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 const (
@@ -19,16 +23,22 @@ const (
 	rivalMemory = 5 * time.Second
 )
 
-// peer is another member. All its sessions are with one process. Packets are accepted on any of
-// them, and sent on the newest that the other end is known to hold. So the two need not agree on
+// peer is a member or a client. All its sessions are with one process. Packets are accepted on any
+// of them, and sent on the newest that the other end is known to hold. So the two need not agree on
 // which is current, and a handshake that only one end finished does no harm.
 type peer struct {
-	name, addr string
-	process    uint64
-	sessions   []*session // oldest first
-	current    *session
-	heardAt    clock.Time // a packet or a handshake
-	rival      rival
+	name     string
+	process  uint64
+	sessions []*session // oldest first
+	current  *session
+	heardAt  clock.Time // a packet or a handshake
+	rival    rival
+	direct   *route.Direct // nil between members
+
+	addr     string           // as listed
+	resolved []netip.AddrPort // what addr last stood for
+	joinedAt netip.AddrPort   // the join address at which it answered this client
+	forgotUs bool             // it says that it has no keys for this client
 
 	dialling    bool
 	abandonDial context.CancelFunc // the latest dial's, if any
@@ -44,53 +54,66 @@ type rival struct {
 	proven          bool
 }
 
-// install adds the session of a handshake with the given process of p.
-func (m *Mesh) install(now clock.Time, p *peer, process uint64, s *session) refusal {
-	if m.sessions[s.in.id] != nil {
-		return refuseForNow
+// install adds the session of a handshake with the given process of p, which may be nil.
+func (e *endpoint) install(now clock.Time, p *peer, process uint64, s *session) refusal {
+	if p == nil {
+		return meshpb.Refusal_STRANGER
+	}
+	if e.sessions[s.in.id] != nil {
+		return meshpb.Refusal_LATER
 	}
 	if process != p.process {
 		// At the same address it is a restart. Elsewhere, the one that is here keeps the name.
-		if !m.silent(now, p) && addrPort(p.sessions[len(p.sessions)-1].addr) != addrPort(s.addr) {
+		if !e.down(now, p) && p.sessions[len(p.sessions)-1].addr != s.addr {
 			return p.rival.appear(now)
 		}
-		m.dropSessions(p, func(*session) bool { return true })
-		m.forgetRival(p)
+		e.dropSessions(p, everySession)
+		e.forgetRival(p)
 		p.process = process
 	}
 	if len(p.sessions) == maxSessions {
 		spare := p.leastUsedSession()
-		m.dropSessions(p, func(s *session) bool { return s == spare })
+		e.dropSessions(p, func(s *session) bool { return s == spare })
 	}
 	s.peer, s.madeAt, s.usedAt = p, now, now
-	m.sessions[s.in.id], p.sessions = s, append(p.sessions, s)
+	e.sessions[s.in.id], p.sessions = s, append(p.sessions, s)
 	p.heardAt = now
 	if s.dialled { // the other end installed it before replying
-		m.use(now, s)
+		e.use(now, s)
 	}
-	return ""
+	return meshpb.Refusal_NONE
 }
 
 // use notes proof that the other end holds s.
-func (m *Mesh) use(now clock.Time, s *session) {
+func (e *endpoint) use(now clock.Time, s *session) {
 	p := s.peer
-	s.usedAt, p.heardAt, p.failures = now, now, 0
+	s.usedAt, p.heardAt, p.failures, p.forgotUs = now, now, 0, false
 	if p.trouble != nil {
-		m.setTrouble(p, nil)
+		e.setTrouble(p, nil)
 	}
 	if p.rival.present && !p.rival.proven && now.Sub(p.rival.firstAt) > rivalProof {
 		p.rival.proven = true
-		m.troublesChanged()
+		e.troublesChanged()
 	}
 	if s != p.current && slices.Index(p.sessions, s) > slices.Index(p.sessions, p.current) {
 		p.current = s
-		m.router.Greet(now, p.name)
+		e.role.greet(now, p)
+		e.linkChanged(p)
 	}
 }
 
-func (m *Mesh) silent(now clock.Time, p *peer) bool {
-	return len(p.sessions) == 0 || now.Sub(p.heardAt) > m.router.Patience()
+func (e *endpoint) down(now clock.Time, p *peer) bool {
+	return len(p.sessions) == 0 || e.role.silent(now, p)
 }
+
+// makeDirect prepares a peer at the other end of a link between a client and a member.
+func (e *endpoint) makeDirect(p *peer, assembly int) {
+	if p.direct == nil {
+		p.direct = route.NewDirect(p.name, rand.Uint64(), assembly, directOutput{e, p})
+	}
+}
+
+func everySession(*session) bool { return true }
 
 // leastUsedSession is never the current one. A new one counts as used: were it dropped before its
 // first packet came, crossing handshakes would undo each other for ever.
@@ -103,33 +126,37 @@ func (p *peer) leastUsedSession() (spare *session) {
 	return spare
 }
 
-func (m *Mesh) dropSessions(p *peer, unwanted func(*session) bool) {
+func (e *endpoint) dropSessions(p *peer, unwanted func(*session) bool) {
 	p.sessions = slices.DeleteFunc(p.sessions, func(s *session) bool {
 		if !unwanted(s) {
 			return false
 		}
-		delete(m.sessions, s.in.id)
+		delete(e.sessions, s.in.id)
 		if s == p.current {
 			p.current = nil
+			e.linkChanged(p)
 		}
 		return true
 	})
 }
 
-// tidy forgets spare keys and departed rivals. Age is counted up to the peer's last packet, since
-// through a cut there is no telling which keys it will come back with.
-func (m *Mesh) tidy(now clock.Time, p *peer) {
-	m.dropSessions(p, func(s *session) bool {
-		return s != p.current && p.heardAt.Sub(s.usedAt) > spareLife
+// tidy forgets spent keys, spare keys and departed rivals. A spare's age is counted up to the peer's
+// last packet, since through a cut there is no telling which keys it will come back with.
+func (e *endpoint) tidy(now clock.Time, p *peer) {
+	e.dropSessions(p, func(s *session) bool {
+		return s.spent(now) || s != p.current && p.heardAt.Sub(s.usedAt) > spareLife
 	})
+	if p.direct != nil {
+		p.direct.EndInterval(now)
+	}
 	if p.rival.present && now.Sub(p.rival.lastAt) > rivalMemory {
-		m.forgetRival(p)
+		e.forgetRival(p)
 	}
 }
 
-func (m *Mesh) forgetRival(p *peer) {
+func (e *endpoint) forgetRival(p *peer) {
 	if p.rival.proven {
-		m.troublesChanged()
+		e.troublesChanged()
 	}
 	p.rival = rival{}
 }
@@ -140,7 +167,7 @@ func (r *rival) appear(now clock.Time) refusal {
 	}
 	r.lastAt = now
 	if r.proven {
-		return refuseDuplicate
+		return meshpb.Refusal_DUPLICATE
 	}
-	return refuseForNow
+	return meshpb.Refusal_LATER
 }

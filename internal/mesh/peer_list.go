@@ -67,6 +67,22 @@ func CheckPeers(peers map[string]string) error {
 	return nil
 }
 
+// CheckJoin refuses a list of addresses at which a client could not find a cluster.
+func CheckJoin(addresses []string) error {
+	if len(addresses) == 0 {
+		return errors.New("no address to join is listed; write a list such as 10.0.0.1:7420,caucus.example.com:7420")
+	}
+	if len(addresses) > route.MaxNodes {
+		return fmt.Errorf("%d addresses to join are listed, and the limit is %d; one that is live is enough", len(addresses), route.MaxNodes)
+	}
+	for _, addr := range addresses {
+		if _, err := canonicalAddr(addr); err != nil {
+			return fmt.Errorf("the address to join, %.80q, %w", addr, err)
+		}
+	}
+	return nil
+}
+
 // CheckName refuses a name that would not be safe in a log, a page, a URL or a shell.
 func CheckName(name string) error {
 	if !isPlain(name, maxNameLength) {

@@ -4,7 +4,8 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/binary"
-	"net"
+	"net/netip"
+	"time"
 
 	"github.com/quic-go/quic-go"
 
@@ -23,6 +24,17 @@ const (
 	halfSize     = keySize + 4
 )
 
+// Keys are replaced once they are worn, and are never used once they are spent, even if no
+// handshake succeeds. The limits on packets are those of RFC 9001, section 6.6, for AES-GCM.
+const (
+	maxSealed    = 1 << 23
+	maxForgeries = 1 << 52
+	maxKeyLife   = 24 * time.Hour
+
+	wornSealed = maxSealed / 2
+	keyLife    = time.Hour
+)
+
 type sessionID uint32
 
 // half is one direction of a session.
@@ -34,12 +46,13 @@ type half struct {
 // session holds the keys of one handshake. It has no time-out and no congestion state, so it
 // carries packets the moment that a link heals.
 type session struct {
-	in, out half
-	sent    uint64
-	window  replay.Window
+	in, out   half
+	sent      uint64
+	forgeries uint64
+	window    replay.Window
 
 	peer    *peer
-	addr    net.Addr
+	addr    netip.AddrPort
 	madeAt  clock.Time
 	usedAt  clock.Time // when it was made, or last brought a packet
 	dialled bool
@@ -52,10 +65,10 @@ func exportSession(conn *quic.Conn, cluster string, dialler bool) (*session, err
 	if err != nil {
 		return nil, err
 	}
-	return newSession(material, conn.RemoteAddr(), dialler)
+	return newSession(material, addrPort(conn.RemoteAddr()), dialler)
 }
 
-func newSession(material []byte, addr net.Addr, dialler bool) (*session, error) {
+func newSession(material []byte, addr netip.AddrPort, dialler bool) (*session, error) {
 	s := &session{addr: addr, dialled: dialler}
 	for i, h := range []*half{&s.in, &s.out} {
 		secret := material[i*halfSize:]
@@ -74,24 +87,45 @@ func newSession(material []byte, addr net.Addr, dialler bool) (*session, error) 
 	return s, nil
 }
 
-// seal writes a packet into buffer.
-func (s *session) seal(buffer, content []byte) []byte {
+// worn counts both directions, since a member cannot dial a client.
+func (s *session) worn(now clock.Time) bool {
+	return max(s.sent, s.window.Highest()) >= wornSealed || now.Sub(s.madeAt) > keyLife
+}
+
+func (s *session) spent(now clock.Time) bool {
+	return s.sent >= maxSealed || s.forgeries >= maxForgeries || now.Sub(s.madeAt) > maxKeyLife
+}
+
+// seal writes a packet into buffer, unless the key has sealed all that it may.
+func (s *session) seal(buffer, content []byte) (packet []byte, ok bool) {
+	if s.sent >= maxSealed {
+		return nil, false
+	}
 	s.sent++
-	packet := binary.BigEndian.AppendUint32(append(buffer[:0], packetSealed), uint32(s.out.id))
+	packet = binary.BigEndian.AppendUint32(append(buffer[:0], packetSealed), uint32(s.out.id))
 	packet = binary.BigEndian.AppendUint64(packet, s.sent)
-	return s.out.aead.Seal(packet, packet[1:sealedHeader], content, nil)
+	return s.out.aead.Seal(packet, packet[1:sealedHeader], content, nil), true
 }
 
 func sessionOf(packet []byte) (id sessionID, ok bool) {
-	if len(packet) < sealedHeader {
+	if len(packet) < sealedHeader || packet[0] != packetSealed {
 		return 0, false
 	}
 	return sessionID(binary.BigEndian.Uint32(packet[1:])), true
 }
 
-// open decrypts in place a packet that sessionOf accepts, unless it is forged or repeated.
-func (s *session) open(packet []byte) (content []byte, ok bool) {
-	sealed := packet[sealedHeader:]
+// open decrypts in place a packet that sessionOf accepts, unless it is forged or repeated. The
+// packet is the newest if no later one has overtaken it.
+func (s *session) open(packet []byte) (content []byte, newest, ok bool) {
+	if s.forgeries >= maxForgeries {
+		return nil, false, false
+	}
+	sealed, counter := packet[sealedHeader:], binary.BigEndian.Uint64(packet[5:])
 	content, err := s.in.aead.Open(sealed[:0], packet[1:sealedHeader], sealed, nil)
-	return content, err == nil && s.window.Admit(binary.BigEndian.Uint64(packet[5:]))
+	if err != nil {
+		s.forgeries++
+		return nil, false, false
+	}
+	newest = counter > s.window.Highest()
+	return content, newest, s.window.Admit(counter)
 }

@@ -2,88 +2,140 @@ package mesh
 
 import (
 	"bytes"
+	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
+	"golang.org/x/time/rate"
 )
 
 // A packet's first byte tells its kind. QUIC always sets quicBit (RFC 9000, section 17).
 const (
-	packetSealed = 1
-	packetKnock  = 2
-	quicBit      = 0x40
+	packetSealed     = 1
+	packetKnock      = 2
+	packetCrashProof = 3 // followed by the value
+	packetNoKeys     = 4 // followed by the session ID of a sealed packet that could not be opened
+	quicBit          = 0x40
 )
 
 const (
 	maxDatagram = 1500
-	// socketBuffer rides out a burst of fragments or junk. The system may grant less.
-	socketBuffer = 2 << 20
-	quicQueue    = 512
+	quicQueue   = 512
+	// noKeysRate lets a restarted member tell every client within a second.
+	noKeysRate = MaxClients
 )
 
-// socket shares one UDP port between sealed packets and QUIC.
+// socket shares one UDP port between QUIC and the mesh's own packets.
 type socket struct {
 	conn     net.PacketConn
 	identity *identity
 	gate     *gate
 	quic     *quic.Transport
+	listener *quic.Listener // a member's only
+	noKeys   *rate.Limiter  // likewise
 	toQUIC   chan datagram
+	// lookUpHost is DNS. Tests replace it.
+	lookUpHost func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	reading    sync.Once
+	reader     sync.WaitGroup
 }
 
 type datagram struct {
-	from net.Addr
+	from netip.AddrPort
 	data []byte
 }
 
-func bind(addr string) (net.PacketConn, error) {
-	conn, err := net.ListenPacket("udp", addr)
-	if err != nil {
-		if op, ok := errors.AsType[*net.OpError](err); ok {
-			err = op.Err
-		}
-		return nil, fmt.Errorf("cannot listen on UDP %s: %w; free that port, or name another address of this host with --listen", addr, err)
-	}
-	udp := conn.(*net.UDPConn)
-	_, _ = udp.SetReadBuffer(socketBuffer), udp.SetWriteBuffer(socketBuffer) // the defaults work too
-	return conn, nil
-}
+// receiver takes a packet that is not part of a handshake. It may overwrite the packet.
+type receiver func(packet []byte, from netip.AddrPort)
+
+func dropPacket([]byte, netip.AddrPort) {}
 
 func newSocket(conn net.PacketConn, id *identity) *socket {
-	s := &socket{conn: conn, identity: id, gate: newGate(), toQUIC: make(chan datagram, quicQueue)}
+	s := &socket{conn: conn, identity: id, gate: newGate(), toQUIC: make(chan datagram, quicQueue), lookUpHost: net.DefaultResolver.LookupNetIP}
 	s.quic = &quic.Transport{Conn: quicConn{conn, s.gate, s.toQUIC}, ConnContext: s.gate.admitConn}
 	return s
 }
 
-// read sorts packets until the socket is closed. Sealed ones are handled on this goroutine, so
-// each costs one wake-up, and never waits behind a handshake.
-func (s *socket) read(sealed func(packet []byte)) {
+// newListeningSocket returns a member's socket.
+func newListeningSocket(conn net.PacketConn, id *identity) (s *socket, err error) {
+	s = newSocket(conn, id)
+	s.noKeys = rate.NewLimiter(noKeysRate, noKeysRate)
+	if s.listener, err = s.quic.Listen(id.tls, quicConfig()); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting QUIC: %w", err), s.close())
+	}
+	return s, nil
+}
+
+// startReading sorts packets until the socket is closed. The mesh's own are handled on the reading
+// goroutine, so each costs one wake-up, and never waits behind a handshake.
+func (s *socket) startReading(receive receiver) {
+	s.reading.Do(func() { s.reader.Go(func() { s.read(receive) }) })
+}
+
+func (s *socket) read(receive receiver) {
 	defer close(s.toQUIC)
 	buffer := make([]byte, maxDatagram)
 	for {
 		size, from, err := s.conn.ReadFrom(buffer)
-		switch packet := buffer[:size]; {
-		case errors.Is(err, net.ErrClosed):
+		if errors.Is(err, net.ErrClosed) {
 			return
-		case err != nil || size == 0: // such as an oversized packet, on Windows
-		case packet[0] == packetSealed:
-			sealed(packet)
-		case packet[0] == packetKnock && s.identity.acceptsKnock(packet):
-			s.gate.know(from, standingHeard)
-		case packet[0]&quicBit != 0 && len(s.toQUIC) < quicQueue && s.gate.admitsPacket(from):
-			s.toQUIC <- datagram{from, bytes.Clone(packet)}
+		}
+		if err == nil { // an oversized packet is an error on Windows
+			s.sort(buffer[:size], addrPort(from), receive)
 		}
 	}
 }
 
-// write ignores failures: to the layers above, an unreachable network is one more dead link.
-func (s *socket) write(packet []byte, to net.Addr) { _, _ = s.conn.WriteTo(packet, to) }
+func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
+	switch {
+	case len(packet) == 0:
+	case packet[0]&quicBit != 0:
+		if len(s.toQUIC) < quicQueue && s.gate.admitsPacket(from) {
+			s.toQUIC <- datagram{from, bytes.Clone(packet)}
+		}
+	case packet[0] == packetKnock:
+		if s.identity.acceptsKnock(packet) {
+			s.gate.know(from, addressHeard)
+		}
+	default:
+		receive(packet, from)
+	}
+}
 
-// close needs read to have been started.
-func (s *socket) close() error { return errors.Join(s.conn.Close(), s.quic.Close()) }
+// write ignores failures: to the layers above, an unreachable network is one more dead link.
+func (s *socket) write(packet []byte, to netip.AddrPort) {
+	_, _ = s.conn.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+}
+
+func (s *socket) backlogged() bool { return backlogged(s.conn) }
+
+// sayNoKeys answers a packet of an unknown session, so that a client need not wait out a silence to
+// learn of a restart. The answer is shorter than the packet, and so amplifies nothing.
+func (s *socket) sayNoKeys(id sessionID, to netip.AddrPort) {
+	if s.noKeys != nil && s.noKeys.Allow() && !s.backlogged() {
+		s.write(binary.BigEndian.AppendUint32([]byte{packetNoKeys}, uint32(id)), to)
+	}
+}
+
+func parseNoKeys(packet []byte) (id sessionID, ok bool) {
+	if len(packet) != 1+4 || packet[0] != packetNoKeys {
+		return 0, false
+	}
+	return sessionID(binary.BigEndian.Uint32(packet[1:])), true
+}
+
+func (s *socket) close() error {
+	s.startReading(dropPacket) // if nothing has yet: the end of reading is what stops QUIC
+	defer s.reader.Wait()
+	return errors.Join(s.conn.Close(), s.quic.Close())
+}
 
 // quicConn is the socket as quic-go sees it. Reading ends when the real socket is closed.
 type quicConn struct {
@@ -97,12 +149,12 @@ func (c quicConn) ReadFrom(buffer []byte) (int, net.Addr, error) {
 	if !open {
 		return 0, nil, io.EOF // quic-go would take net.ErrClosed for a passing fault
 	}
-	return copy(buffer, packet.data), packet.from, nil
+	return copy(buffer, packet.data), net.UDPAddrFromAddrPort(packet.from), nil
 }
 
 // WriteTo keeps dials to dead hosts from filling the send buffer.
 func (c quicConn) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if c.gate.awaits(to) && backlogged(c.PacketConn) {
+	if c.gate.awaits(addrPort(to)) && backlogged(c.PacketConn) {
 		return len(packet), nil
 	}
 	return c.PacketConn.WriteTo(packet, to)

@@ -45,7 +45,7 @@ func TestEachTroubleIsNamedAndLoggedOnce(t *testing.T) {
 // bareSocket is an end point with no mesh behind it.
 func (c *cluster) bareSocket(host string, id *identity) *socket {
 	s := newSocket(c.Listen(host), id)
-	go s.read(func([]byte) {})
+	s.startReading(dropPacket)
 	c.Cleanup(func() { _ = s.close() })
 	return s
 }

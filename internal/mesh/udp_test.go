@@ -10,7 +10,7 @@ import (
 )
 
 func loopback(t testing.TB) net.PacketConn {
-	conn, err := bind("127.0.0.1:0")
+	conn, err := bind(t.Context(), "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}

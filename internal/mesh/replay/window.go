@@ -3,7 +3,7 @@ package replay
 
 const (
 	wordBits = 64
-	words    = 32
+	words    = 128
 	// Span is how far behind the highest number a late packet may be and still be admitted.
 	Span = (words - 1) * wordBits
 )
@@ -13,6 +13,9 @@ type Window struct {
 	highest uint64
 	seen    [words]uint64
 }
+
+// Highest returns the highest number admitted.
+func (w *Window) Highest() uint64 { return w.highest }
 
 // Admit records n, and reports whether it is new. A number too old to tell is refused.
 func (w *Window) Admit(n uint64) bool {

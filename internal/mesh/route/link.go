@@ -44,23 +44,37 @@ func (l *link) rtt() time.Duration {
 }
 
 // stamp reads the clock in microseconds, from an offset that differs in each life.
-func (r *Router) stamp(now clock.Time) uint32 {
-	return uint32(now/clock.Time(time.Microsecond)) + uint32(r.life)
+func (l life) stamp(now clock.Time) uint32 {
+	return uint32(now/clock.Time(time.Microsecond)) + uint32(l)
 }
 
-// start begins a packet to a neighbour. Its echo is the neighbour's last stamp, moved on by the
-// time it was held here, so any packet measures the round trip and none needs an answer.
-func (r *Router) start(now clock.Time, to *node, kind byte) []byte {
-	l := &to.link
-	h := header{kind: kind, stamp: r.stamp(now), digest: r.digest}
+// start makes the header of a packet to the neighbour. Its echo is the neighbour's last stamp, moved
+// on by the time it was held here, so any packet measures the round trip and none needs an answer.
+func (l *link) start(now clock.Time, own life, kind byte) header {
+	h := header{kind: kind, stamp: own.stamp(now)}
 	if l.heard() {
 		h.flags |= flagHearsYou
-		h.echo = l.last.stamp + h.stamp - r.stamp(l.heardAt)
+		h.echo = l.last.stamp + h.stamp - own.stamp(l.heardAt)
 	}
 	if l.gauge.figure == 0 {
 		h.flags |= flagMeasuring
 	}
 	l.sentAt = now
+	return h
+}
+
+// hear takes a packet as a sign of life and a sample.
+func (l *link) hear(now clock.Time, own life, h header) {
+	l.credit, l.last, l.heardAt = patience+1, h, now
+	if rtt := time.Duration(int32(own.stamp(now)-h.echo)) * time.Microsecond; l.works() && rtt.Abs() < maxRTT {
+		l.gauge.observe(max(rtt, time.Microsecond))
+	}
+}
+
+// start begins a packet to a neighbour.
+func (r *Router) start(now clock.Time, to *node, kind byte) []byte {
+	h := to.link.start(now, r.life, kind)
+	h.digest = r.digest
 	return h.append(r.packet[:0])
 }
 
@@ -68,15 +82,12 @@ func (r *Router) probe(now clock.Time, to *node) {
 	r.out.Transmit(to.name, r.start(now, to, kindProbe))
 }
 
-// hear takes a packet as a sign of life and a sample.
+// hear takes a packet, and acts on any change in the link that it shows.
 func (r *Router) hear(now clock.Time, from *node, h header) {
 	l := &from.link
 	raised := h.flags &^ l.last.flags
 	changed := !l.heard() || raised != 0 || (l.works() && h.flags&flagHearsYou == 0)
-	l.credit, l.last, l.heardAt = patience+1, h, now
-	if rtt := time.Duration(int32(r.stamp(now)-h.echo)) * time.Microsecond; l.works() && rtt.Abs() < maxRTT {
-		l.gauge.observe(max(rtt, time.Microsecond))
-	}
+	l.hear(now, r.life, h)
 	if changed {
 		r.startBurst(now, from)
 	}

@@ -105,7 +105,8 @@ func (r *Router) receiveRow(now clock.Time, from *node, encoded []byte) {
 		r.passOnRow(now, from, author)
 	case !held.replaces(&w):
 		// Only the author knows which life is the present one. If it is w's, from has a path to it.
-		r.relay(now, from, r.newEnvelope(author.id, modeRival), held.life.append(nil))
+		r.serial++
+		r.relay(now, from, r.newEnvelope(author.id, modeRival, piece{life: r.life, serial: r.serial}), held.life.append(nil))
 	}
 }
 

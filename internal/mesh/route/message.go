@@ -1,8 +1,6 @@
 package route
 
 import (
-	"encoding/binary"
-
 	"github.com/caucus/caucus/internal/clock"
 )
 
@@ -31,25 +29,19 @@ const (
 
 // envelope goes before each fragment of a message.
 type envelope struct {
-	origin, target   nodeID
-	life             life
-	serial           uint64 // counts the origin's fragments
-	mode, hopsLeft   byte
-	index, lastIndex byte
+	origin, target nodeID
+	mode, hopsLeft byte
+	piece
 }
 
 func (e *envelope) append(b []byte) []byte {
-	b = e.life.append(e.target.append(e.origin.append(b)))
-	return append(binary.AppendUvarint(b, e.serial), e.mode, e.hopsLeft, e.index, e.lastIndex)
+	return e.piece.append(append(e.target.append(e.origin.append(b)), e.mode, e.hopsLeft))
 }
 
-func (d *decoder) envelope() envelope {
-	return envelope{d.id(), d.id(), d.life(), d.uvarint(), d.byte(), d.byte(), d.byte(), d.byte()}
-}
+func (d *decoder) envelope() envelope { return envelope{d.id(), d.id(), d.byte(), d.byte(), d.piece()} }
 
-func (r *Router) newEnvelope(target nodeID, mode byte) envelope {
-	r.serial++
-	return envelope{origin: r.self.id, target: target, life: r.life, serial: r.serial, mode: mode, hopsLeft: byte(len(r.nodes))}
+func (r *Router) newEnvelope(target nodeID, mode byte, p piece) envelope {
+	return envelope{r.self.id, target, mode, byte(len(r.nodes)), p}
 }
 
 // Send sends up to MaxPayload bytes to a peer. It may be lost or overtaken, and is lost for
@@ -66,14 +58,8 @@ func (r *Router) Broadcast(now clock.Time, payload []byte, reach Reach) {
 }
 
 func (r *Router) originate(now clock.Time, target nodeID, payload []byte, reach Reach) {
-	if len(payload) > MaxPayload {
-		panic("route: payload longer than MaxPayload")
-	}
-	lastIndex := max(len(payload)-1, 0) / fragmentSize
-	for index := range lastIndex + 1 {
-		e := r.newEnvelope(target, modeRouted)
-		e.index, e.lastIndex = byte(index), byte(lastIndex)
-		fragment := payload[index*fragmentSize : min((index+1)*fragmentSize, len(payload))]
+	for p, fragment := range split(r.life, &r.serial, payload) {
+		e := r.newEnvelope(target, modeRouted, p)
 		switch {
 		case reach == Shortest:
 			r.route(now, nil, e, fragment)
@@ -93,7 +79,7 @@ func (r *Router) receiveMessage(now clock.Time, from *node, d decoder) {
 		return
 	}
 	forUs := e.target == r.self.id || e.target == everyone
-	fresh := (forUs || e.mode == modeSpread) && origin.inbox.admit(&e)
+	fresh := (forUs || e.mode == modeSpread) && origin.inbox.admit(e.piece)
 	if e.target != r.self.id && e.hopsLeft > 0 {
 		e.hopsLeft--
 		if e.mode != modeSpread {
@@ -109,7 +95,7 @@ func (r *Router) receiveMessage(now clock.Time, from *node, d decoder) {
 		if other := d.life(); !d.failed {
 			r.outlive(now, other)
 		}
-	} else if payload, whole := origin.inbox.assemble(now, &e, fragment); whole {
+	} else if payload, whole := origin.inbox.assemble(now, e.piece, fragment); whole {
 		r.out.Deliver(origin.name, payload)
 	}
 }

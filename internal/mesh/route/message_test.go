@@ -82,11 +82,11 @@ func TestLargeMessagesSurviveReordering(t *testing.T) {
 func TestUnfinishedMessagesAreBoundedAndForgotten(t *testing.T) {
 	n := settledNetwork(t, 2)
 	n.lost = func(int, int) bool { return n.sent%10 == 0 }
-	for range 20 {
+	for range 50 {
 		n.hosts[0].Send(n.hosts[0].now(), "n01", make([]byte, MaxPayload), Shortest)
 	}
 	in := &n.hosts[1].nodes[0].inbox
-	if n.run(100 * ms); len(in.partials) != maxPartials {
+	if n.run(100 * ms); len(in.partials) != 32 {
 		t.Fatalf("%d messages in pieces", len(in.partials))
 	}
 	if n.run(assemblyTime + time.Second); len(in.partials) != 0 {

@@ -73,7 +73,7 @@ func (r *Router) SetPeers(now clock.Time, names []string) {
 	nodes := make([]*node, len(names))
 	for i, name := range names {
 		if nodes[i] = r.nodeWithID(idOf(name)); nodes[i] == nil {
-			nodes[i] = &node{name: name, id: idOf(name)}
+			nodes[i] = &node{name: name, id: idOf(name), inbox: inbox{limit: MaxAssembly}}
 		}
 		nodes[i].index = i
 	}

@@ -2,22 +2,32 @@
 package wan
 
 import (
+	"bytes"
+	"maps"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 )
 
-const port = 7420
+const (
+	port = 7420
+	// Other sockets get ports from the range that RFC 6335 leaves for that.
+	firstFreePort = 49152
+)
 
 // Network joins named hosts. Until told otherwise, every link works, at once and without loss.
 type Network struct {
-	mu     sync.Mutex
-	random *rand.Rand
-	addrs  map[string]netip.AddrPort
-	conns  map[netip.AddrPort]*conn
-	links  map[direction]link
+	mu       sync.Mutex
+	random   *rand.Rand
+	addrs    map[string]netip.AddrPort
+	conns    map[netip.AddrPort]*conn
+	links    map[direction]link
+	isolated map[string]bool
+	lastPort uint16
 }
 
 type direction struct{ from, to string }
@@ -31,10 +41,11 @@ type link struct {
 // New returns an empty network, whose losses are drawn from seed.
 func New(seed uint64) *Network {
 	return &Network{
-		random: rand.New(rand.NewPCG(seed, 0)),
-		addrs:  map[string]netip.AddrPort{},
-		conns:  map[netip.AddrPort]*conn{},
-		links:  map[direction]link{},
+		random:   rand.New(rand.NewPCG(seed, 0)),
+		addrs:    map[string]netip.AddrPort{},
+		conns:    map[netip.AddrPort]*conn{},
+		links:    map[direction]link{},
+		isolated: map[string]bool{},
 	}
 }
 
@@ -72,6 +83,61 @@ func (n *Network) Listen(host string) net.PacketConn {
 	return c
 }
 
+// Open opens one more socket on a host, at a free port, as a client or a call does.
+func (n *Network) Open(host string) net.PacketConn {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	c := newConn(n, host, n.freeAddr(host))
+	n.conns[c.addr] = c
+	return c
+}
+
+func (n *Network) freeAddr(host string) netip.AddrPort {
+	for range math.MaxUint16 - firstFreePort {
+		n.lastPort = max(n.lastPort+1, firstFreePort)
+		if addr := netip.AddrPortFrom(n.addrOf(host).Addr(), n.lastPort); n.conns[addr] == nil {
+			return addr
+		}
+	}
+	panic("wan: no free port on " + host)
+}
+
+// Remap gives each of a host's sockets a new port as others see it, and closes the old one to them,
+// as a NAT does when it forgets a mapping. The sockets themselves notice nothing.
+func (n *Network) Remap(host string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, old := range slices.SortedFunc(maps.Keys(n.conns), netip.AddrPort.Compare) {
+		if c := n.conns[old]; c.host == host {
+			c.seenAs = n.freeAddr(host)
+			n.conns[c.seenAs] = c
+			delete(n.conns, old)
+		}
+	}
+}
+
+func (n *Network) forget(c *conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.conns[c.seenAs] == c {
+		delete(n.conns, c.seenAs)
+	}
+}
+
+// Isolate drops everything between a host and all others, including those that do not exist yet.
+func (n *Network) Isolate(host string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.isolated[host] = true
+}
+
+// Reconnect undoes Isolate.
+func (n *Network) Reconnect(host string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.isolated, host)
+}
+
 // SetDelay sets the one-way delay from one host to another.
 func (n *Network) SetDelay(from, to string, delay time.Duration) {
 	n.change(from, to, func(l *link) { l.delay = delay })
@@ -96,17 +162,15 @@ func (n *Network) change(from, to string, edit func(*link)) {
 	n.links[direction{from, to}] = l
 }
 
-// carry decides a packet's fate: the socket that it reaches and when, or nil if it is lost.
-func (n *Network) carry(from string, to netip.AddrPort) (*conn, time.Duration) {
+// carry loses a packet, or puts it on its way.
+func (n *Network) carry(from *conn, to netip.AddrPort, data []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	target := n.conns[netip.AddrPortFrom(to.Addr().Unmap(), to.Port())]
-	if target == nil {
-		return nil, 0
+	if target == nil || from.host != target.host && (n.isolated[from.host] || n.isolated[target.host]) {
+		return
 	}
-	l := n.links[direction{from, target.host}]
-	if l.cut || n.random.Float64() < l.loss {
-		return nil, 0
+	if l := n.links[direction{from.host, target.host}]; !l.cut && n.random.Float64() >= l.loss {
+		target.expect(packet{from.seenAs, bytes.Clone(data), time.Now().Add(l.delay)})
 	}
-	return target, l.delay
 }

@@ -1,0 +1,130 @@
+package mesh
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/caucus/caucus/internal/clock"
+)
+
+// endpoint is what a member and a client have in common: a socket, keys for each peer, the dials
+// that make those keys, and one timer.
+type endpoint struct {
+	settings
+	role     role
+	identity *identity
+	process  uint64
+
+	ctx               context.Context
+	cancel            context.CancelFunc
+	workers           sync.WaitGroup
+	closing           func() error
+	changed, troubled signal
+	turns             chan struct{} // holds one value for each dial whose turn it is
+
+	// inbound is held from the opening of a packet until its message has been handed over.
+	inbound   sync.Mutex
+	delivered delivery
+
+	mu       sync.Mutex
+	now      clock.Time // when mu was last taken for a change
+	socket   *socket    // nil while a member waits for its own address
+	running  bool
+	peers    map[string]*peer // the members
+	sessions map[sessionID]*session
+	troubles map[string]error        // those that are no peer's
+	joining  map[netip.AddrPort]bool // the join addresses that are being dialled
+	sealed   [maxDatagram]byte
+	schedule
+}
+
+// settings holds what Config and ClientConfig share.
+type settings struct {
+	cluster, name string
+	clock         clock.Source
+	logger        *slog.Logger
+	onReceive     func(from string, payload []byte)
+	onChange      func()
+	onTick        func()
+	introduce     func() []byte
+	meet          func(name string, introduction []byte)
+}
+
+// role is where a member and a client differ. All but notice are called with the lock held.
+type role interface {
+	// start begins the role's own goroutines.
+	start()
+	// notice takes a packet that is neither sealed nor part of a handshake. Anyone may have sent it.
+	notice(packet []byte)
+	// hear takes the content of a sealed packet.
+	hear(now clock.Time, from *peer, content []byte)
+	// greet says that the way to a peer has just opened.
+	greet(now clock.Time, to *peer)
+	// silent reports whether a peer that has keys seems to be gone.
+	silent(now clock.Time, p *peer) bool
+	// advance follows every change, and returns when tend is next due.
+	advance(now clock.Time) clock.Time
+	// tend does the role's periodic work.
+	tend(now clock.Time)
+}
+
+func (e *endpoint) init(r role, s settings, id *identity) {
+	e.settings, e.role, e.identity, e.process = s.withDefaults(), r, id, rand.Uint64()
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.closing = sync.OnceValue(e.close)
+	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), make(chan struct{}, dialTurns)
+	e.peers, e.sessions, e.troubles = map[string]*peer{}, map[sessionID]*session{}, map[string]error{}
+	e.joining = map[netip.AddrPort]bool{}
+	e.schedule = schedule{tickAt: clock.Never, armedAt: clock.Never, timer: time.AfterFunc(time.Duration(clock.Never), e.ring)}
+}
+
+// Run starts the work in the background, and returns.
+func (e *endpoint) Run() {
+	e.update(func(now clock.Time) {
+		if e.running {
+			return
+		}
+		e.running, e.tendAt = true, now
+		e.workers.Go(e.announceChanges)
+		e.workers.Go(e.logTroubles)
+		e.role.start()
+	})
+}
+
+// Close frees the port, and waits for every goroutine and callback to end.
+func (e *endpoint) Close() error { return e.closing() }
+
+func (e *endpoint) close() error {
+	e.mu.Lock()
+	e.cancel()
+	e.timer.Stop()
+	e.mu.Unlock()
+	e.workers.Wait() // with the socket still open, so that they can hang up
+	if e.socket == nil {
+		return nil
+	}
+	return e.socket.close()
+}
+
+// update changes the state under the lock, then does whatever that made due. After Close it does nothing.
+func (e *endpoint) update(change func(now clock.Time)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.ctx.Err() != nil {
+		return
+	}
+	e.now = e.clock()
+	change(e.now)
+	e.tendAt = min(e.tendAt, e.role.advance(e.now))
+	e.arm()
+}
+
+func (e *endpoint) announceChanges() {
+	for e.changed.wait(e.ctx) {
+		e.onChange()
+	}
+}

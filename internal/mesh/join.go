@@ -1,0 +1,107 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/mesh/route"
+)
+
+// While some members answer, the join addresses are tried this often for the sake of the others,
+// whose listed addresses may be out of this client's reach.
+const rejoinPause = 5 * time.Second
+
+// joinAddress is one entry of ClientConfig.Join.
+type joinAddress struct {
+	addr     string
+	dialling bool
+	triedAt  clock.Time
+	retryAt  clock.Time // no sooner than this
+	failures int        // since the client last had a link
+}
+
+// joinIfNeeded dials the join addresses while any member is missing.
+func (c *Client) joinIfNeeded(now clock.Time) {
+	linked, missing := c.census(now)
+	for _, j := range c.joins {
+		if linked {
+			j.failures = 0
+			c.setOwnTrouble(j.addr, nil)
+		}
+		if missing && !j.dialling && now >= j.retryAt && (!linked || now.Sub(j.triedAt) >= rejoinPause) {
+			j.dialling, j.triedAt = true, now
+			patience := patienceAfter(j.failures)
+			c.workers.Go(func() { c.join(j, patience) })
+		}
+	}
+}
+
+// census reports whether any member has been heard lately, and whether any is missing.
+func (c *Client) census(now clock.Time) (linked, missing bool) {
+	for _, p := range c.peers {
+		down := c.down(now, p)
+		linked, missing = linked || !down && now.Sub(p.heardAt) <= clientPatience, missing || down
+	}
+	return linked, missing || len(c.peers) == 0
+}
+
+// join looks a join address up afresh, and dials each host that it names.
+func (c *Client) join(j *joinAddress, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(c.ctx, handshakeTime)
+	defer cancel()
+	targets, err := c.socket.resolve(ctx, j.addr)
+	failures := make([]error, len(targets))
+	var dials sync.WaitGroup
+	for i, target := range targets {
+		dials.Go(func() {
+			c.inTurn(func(ctx context.Context) { failures[i] = c.joinAt(ctx, j.addr, target, patience) })
+		})
+	}
+	dials.Wait()
+	for _, failure := range failures {
+		err = moreTelling(err, failure)
+	}
+	c.update(func(now clock.Time) {
+		j.dialling, j.retryAt = false, now.Add(pauseAfter(j.failures))
+		j.failures++
+		if linked, _ := c.census(now); !linked && !errors.Is(err, errLater) {
+			c.setOwnTrouble(j.addr, err)
+		}
+		c.tendAt = min(c.tendAt, j.retryAt)
+	})
+}
+
+// joinAt makes a link to whichever member is at target, unless there is one already.
+func (c *Client) joinAt(ctx context.Context, addr string, target netip.AddrPort, patience time.Duration) error {
+	var needed bool
+	c.update(func(now clock.Time) {
+		if needed = !c.joining[target] && !c.linkedAt(now, target); needed {
+			c.joining[target] = true
+		}
+	})
+	if !needed {
+		return errLater
+	}
+	defer c.update(func(clock.Time) { delete(c.joining, target) })
+	return c.shakeHands(ctx, addr, []netip.AddrPort{target}, patience, "", func(now clock.Time, name string) *peer {
+		if c.peers[name] == nil {
+			c.peers[name] = &peer{name: name, addr: target.String()}
+			c.makeDirect(c.peers[name], route.MaxAssembly)
+		}
+		c.peers[name].joinedAt, c.tendAt = target, now
+		return c.peers[name]
+	})
+}
+
+func (c *Client) linkedAt(now clock.Time, addr netip.AddrPort) bool {
+	for _, p := range c.peers {
+		if !c.down(now, p) && p.current != nil && p.current.addr == addr {
+			return true
+		}
+	}
+	return false
+}

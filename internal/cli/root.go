@@ -72,6 +72,8 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newTransferCommand(),
 		newMemberCommand(),
+		newInitCommand(),
+		newRecoverCommand(),
 		newPlanCommand(),
 		newStudyCommand(),
 		newSteerCommand(),

@@ -55,6 +55,9 @@ func (t *Table) addSession(id SessionID, open *pb.Open) *Session {
 		Elections: map[string]*Election{},
 	}
 	t.Sessions[id], t.byKey[s.Key] = s, s
+	if hash := string(s.CrashHash); hash != "" {
+		t.byCrashHash[hash] = append(t.byCrashHash[hash], s)
+	}
 	if !s.Member {
 		t.clients++
 	}
@@ -72,6 +75,10 @@ func (t *Table) end(stamp int64, end *pb.End) {
 	t.History.endSession(s.ID, stamp)
 	delete(t.Sessions, s.ID)
 	delete(t.byKey, s.Key)
+	hash := string(s.CrashHash)
+	if t.byCrashHash[hash] = slices.DeleteFunc(t.byCrashHash[hash], func(other *Session) bool { return other == s }); len(t.byCrashHash[hash]) == 0 {
+		delete(t.byCrashHash, hash)
+	}
 	if !s.Member {
 		t.clients--
 	}

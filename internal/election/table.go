@@ -34,6 +34,7 @@ type Table struct {
 	Changed func(election string, shard int)
 
 	byKey           map[uint64]*Session
+	byCrashHash     map[string][]*Session
 	clients, shards int
 }
 
@@ -83,12 +84,15 @@ type Claim struct {
 func NewTable() *Table {
 	return &Table{
 		Sessions: map[SessionID]*Session{}, Elections: map[string]*Election{}, Drained: map[string]bool{},
-		byKey: map[uint64]*Session{},
+		byKey: map[uint64]*Session{}, byCrashHash: map[string][]*Session{},
 	}
 }
 
 // SessionWithKey returns the session that was opened with key, or nil.
 func (t *Table) SessionWithKey(key uint64) *Session { return t.byKey[key] }
+
+// SessionsWithCrashHash returns the sessions of the process whose guard holds the hashed value.
+func (t *Table) SessionsWithCrashHash(hash [32]byte) []*Session { return t.byCrashHash[string(hash[:])] }
 
 // Ended reports whether a session is known to have ended for good.
 func (t *Table) Ended(id SessionID) bool { return t.Sessions[id] == nil && uint64(id) <= t.Index }

@@ -890,6 +890,7 @@ type Ended struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           uint64                 `protobuf:"fixed64,1,opt,name=key,proto3" json:"key,omitempty"`
 	Reason        *electionpb.Reason     `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Crashed       bool                   `protobuf:"varint,3,opt,name=crashed,proto3" json:"crashed,omitempty"` // a member passes on a guard's proof; otherwise the session says so itself
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -936,6 +937,13 @@ func (x *Ended) GetReason() *electionpb.Reason {
 		return x.Reason
 	}
 	return nil
+}
+
+func (x *Ended) GetCrashed() bool {
+	if x != nil {
+		return x.Crashed
+	}
+	return false
 }
 
 // Subscribe changes which elections a member sends updates of. The parts of one feed are numbered
@@ -1757,10 +1765,11 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\x06R\x03key\x12:\n" +
 	"\n" +
 	"operations\x18\x03 \x03(\v2\x1a.caucus.election.OperationR\n" +
-	"operations\"J\n" +
+	"operations\"d\n" +
 	"\x05Ended\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12/\n" +
-	"\x06reason\x18\x02 \x01(\v2\x17.caucus.election.ReasonR\x06reason\"Y\n" +
+	"\x06reason\x18\x02 \x01(\v2\x17.caucus.election.ReasonR\x06reason\x12\x18\n" +
+	"\acrashed\x18\x03 \x01(\bR\acrashed\"Y\n" +
 	"\tSubscribe\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\x04R\x04part\x12\x10\n" +

@@ -30,9 +30,11 @@ type sources struct {
 }
 
 type source struct {
-	round   clock.Time
-	rtt     time.Duration
-	applied uint64
+	round       clock.Time
+	rtt         time.Duration
+	applied     uint64
+	lagging     bool
+	missedSince clock.Time // when another member answered a later round, or 0
 }
 
 func (s *sources) keep(membership *wire.Membership) {
@@ -41,33 +43,32 @@ func (s *sources) keep(membership *wire.Membership) {
 
 func (s *sources) heard(now clock.Time, from string, grant *wire.Grant) {
 	round := clock.Time(grant.Sent)
-	if grant.Repeated {
-		return
-	}
 	if s.members[from] == nil {
 		s.members[from] = &source{}
 	}
-	if member := s.members[from]; round > member.round {
-		*member = source{round: round, rtt: now.Sub(round), applied: grant.Applied}
+	if grant.Repeated || round <= s.members[from].round {
+		return
 	}
-	s.latest = max(s.latest, round)
-	if now >= s.goalAt {
-		s.reached, s.goal, s.goalAt = s.goal, grant.Applied, now.Add(sourceLag)
+	*s.members[from] = source{round: round, rtt: now.Sub(round), applied: grant.Applied, lagging: grant.Applied < s.reached}
+	if round <= s.latest {
+		return
+	}
+	if s.latest = round; now >= s.goalAt {
+		s.reached, s.goalAt = s.goal, now.Add(sourceLag)
 		for _, member := range s.members {
 			s.goal = max(s.goal, member.applied)
 		}
 	}
+	for _, member := range s.members {
+		if member.round < round && member.missedSince == 0 {
+			member.missedSince = now
+		}
+	}
 }
 
-// serves allows for an answer to the newest round that is still on its way.
 func (s *sources) serves(now clock.Time, name string) bool {
 	member := s.members[name]
-	if member == nil {
-		return false
-	}
-	missing := member.round < s.latest && now.Sub(s.latest) > member.rtt+sourceSilence/4 && s.latest.Sub(member.round) > sourceSilence
-	lagging := member.applied < s.reached && member.round.Add(sourceLag) > s.goalAt
-	return !missing && !lagging
+	return member != nil && !member.lagging && (member.missedSince == 0 || now.Sub(member.missedSince) < sourceSilence+member.rtt)
 }
 
 func (s *sources) live(now clock.Time) []string {

@@ -1,0 +1,98 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
+)
+
+// SetDirectoryTrouble records what is wrong with the data directory, or "".
+func (n *Node) SetDirectoryTrouble(trouble string) { n.directoryTrouble = trouble }
+
+// noteTrouble tells the other members, through the mesh, what an operator should know of this one.
+func (n *Node) noteTrouble(now clock.Time) {
+	trouble := cmp.Or(n.directoryTrouble, n.member.Log().Trouble(now))
+	if trouble == "" && n.member.Log().Forgotten() {
+		trouble = "its data directory is older than it was; stop it, move the directory away, and start it again"
+	}
+	if trouble == n.trouble {
+		return
+	}
+	if n.trouble = trouble; trouble != "" {
+		n.config.Logger.Error("this member is in trouble", "cause", trouble)
+	} else {
+		n.config.Logger.Info("this member's trouble is over")
+	}
+	n.memberHost.SetNote([]byte(election.Clip(trouble)))
+}
+
+// Snapshot returns the node's account of its cluster. It holds until the next call of the node.
+func (n *Node) Snapshot(now clock.Time) election.Snapshot {
+	s := election.Snapshot{Connected: n.requester.Connected() && n.failure == nil, StopTime: n.config.StopTime}
+	s.Lease, s.RideOut = n.requester.Timing(now)
+	s.Silent, s.CaughtUp = func(election.SessionID) bool { return false }, s.Connected && n.member == nil
+	if n.member != nil && n.member.Log().State() != nil {
+		const closeEnough = 256 // entries
+		log := n.member.Log()
+		s.Table, s.Silent = log.State().Table, n.member.Silent
+		s.CaughtUp = s.Connected && log.State().Membership.WithID(n.config.ID).GetVoter() && n.trouble == "" &&
+			log.Leader() != 0 && s.Table.Index+closeEnough >= log.Commit()
+	}
+	for _, member := range n.membership.GetMembers() {
+		s.Members = append(s.Members, n.describe(member.Name, member.Voter))
+	}
+	if n.membership == nil && n.view != nil {
+		for _, name := range n.view.Names {
+			s.Members = append(s.Members, n.describe(name, false))
+		}
+	}
+	s.Waiting = n.waiting(now, s)
+	return s
+}
+
+func (n *Node) describe(name string, voter bool) election.Member {
+	member := election.Member{Name: name, Address: n.addresses[name], Joining: !voter, Reachable: n.reachable(name)}
+	if n.member == nil {
+		member.Reachable = n.requester.Connected() && n.grantAt[name] != 0 && n.relayFor(name) == ""
+	} else if member.Reachable {
+		member.Trouble = string(n.view.Notes[slices.Index(n.view.Names, name)])
+	}
+	return member
+}
+
+// waiting says what keeps this node from taking part, or "".
+func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
+	switch {
+	case n.failure != nil:
+		return n.failure.Error()
+	case n.founder != nil:
+		return n.founder.Waiting(now, n.reachable)
+	case n.membership == nil && n.member == nil && len(n.met) == 0:
+		return "no member has answered yet; check --join, and that UDP passes both ways"
+	case n.membership == nil:
+		return "the cluster has not been founded yet"
+	case n.member != nil && n.membership.Named(n.config.Name) == nil:
+		return n.notAMember()
+	case s.Connected && n.Participant.Session() != 0:
+		return ""
+	}
+	var missing []string
+	for _, member := range s.Members {
+		wiped := member.Name == n.config.Name && n.member != nil && n.membership.WithID(n.config.ID) == nil
+		if !member.Joining && (!member.Reachable || member.Trouble != "" || wiped) {
+			missing = append(missing, member.Name)
+		}
+	}
+	voters := len(n.membership.VoterNames())
+	if 2*len(missing) >= voters {
+		return fmt.Sprintf("only %d of %d members can vote, and it takes %d; waiting for %s", voters-len(missing), voters, voters/2+1, strings.Join(missing, ", "))
+	}
+	if !s.Connected {
+		return "no majority of the voters answers; if most have lost their data directories, see 'caucus recover'"
+	}
+	return "the members are electing the leader of their log"
+}

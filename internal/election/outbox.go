@@ -72,7 +72,8 @@ func (o *Outbox) Ack(now clock.Time, through uint64, outcomes []*pb.Outcome) {
 	}
 }
 
-func (o *Outbox) reset(now clock.Time) {
+// Abandon gives up on every pending operation, because its session has ended.
+func (o *Outbox) Abandon(now clock.Time) {
 	dropped := o.pending
 	*o = Outbox{}
 	for _, pending := range dropped {

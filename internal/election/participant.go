@@ -234,7 +234,7 @@ func (p *Participant) Close(now clock.Time, reason *pb.Reason) {
 	p.eachTerm(func(term *Term) { p.cut(now, term, reason) })
 	p.lease.deadline.Store(0)
 	p.session, p.claims, p.starved = 0, 0, false
-	p.Outbox.reset(now)
+	p.Outbox.Abandon(now)
 	for _, e := range inOrder(p.elections) {
 		e.stated, e.accepted = nil, false
 		p.state(e)

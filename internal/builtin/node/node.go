@@ -58,6 +58,9 @@ type MemberConfig struct {
 	Stored *wire.Record
 	// Listen is how long an empty member listens for a live cluster. See [membership.Listen].
 	Listen time.Duration
+	// Quarantine is how long promises that Stored does not record may still run. The member takes no
+	// part for that long, and then saves Stored.
+	Quarantine time.Duration
 }
 
 // Node is not safe for concurrent use.
@@ -76,6 +79,8 @@ type Node struct {
 
 	failure error // why it has stopped for good
 	leaveBy clock.Time
+	// quarantineEnds is 0 once the node takes part, and clock.Never while it saves what it was given.
+	quarantineEnds clock.Time
 
 	trouble, directoryTrouble string
 
@@ -101,14 +106,23 @@ func NewMember(now clock.Time, config MemberConfig, host MemberHost) (*Node, err
 	if err != nil {
 		return nil, err
 	}
+	if n.connect(); config.Quarantine > 0 {
+		n.quarantineEnds = now.Add(config.Quarantine)
+		config.Logger.Info("the data directory is of an earlier release; waiting out its promises before converting it", "wait", config.Quarantine)
+	} else {
+		n.start(now)
+	}
+	return n, nil
+}
+
+func (n *Node) start(now clock.Time) {
+	c := &n.config
 	if n.member.Start(now); n.membership == nil {
 		n.founder = membership.NewFounder(now, membership.FounderConfig{
-			Name: config.Name, ID: config.ID, Peers: config.Peers, MayFound: config.Stored.MayFound, Listen: config.Listen,
+			Name: c.Name, ID: c.ID, Peers: c.Peers, MayFound: c.Stored.MayFound, Listen: c.Listen,
 		}, n, n.random)
 	}
-	n.config.Stored = nil
-	n.connect()
-	return n, nil
+	c.Stored, n.quarantineEnds = nil, 0
 }
 
 func newNode(now clock.Time, config MemberConfig, host Host, isMember bool) *Node {
@@ -143,7 +157,7 @@ func (n *Node) Receive(now clock.Time, from string, payload []byte) {
 }
 
 func (n *Node) dispatch(now clock.Time, from string, message *wire.Message) {
-	if n.failure != nil || !n.admit(now, from, message) {
+	if !n.running() || !n.admit(now, from, message) {
 		return
 	}
 	switch kind := message.Kind.(type) {
@@ -159,18 +173,29 @@ func (n *Node) dispatch(now clock.Time, from string, message *wire.Message) {
 }
 
 // Saved reports the result of the last write.
-func (n *Node) Saved(now clock.Time, err error) { n.member.Log().Saved(now, err) }
+func (n *Node) Saved(now clock.Time, err error) {
+	switch {
+	case n.quarantineEnds == 0:
+		n.member.Log().Saved(now, err)
+	case err == nil:
+		n.start(now)
+	default:
+		n.fail(now, err)
+	}
+}
+
+func (n *Node) running() bool { return n.failure == nil && n.quarantineEnds == 0 }
 
 // Crashed takes the value that a guard has revealed.
 func (n *Node) Crashed(now clock.Time, value [32]byte) {
-	if n.member != nil && n.failure == nil {
+	if n.member != nil && n.running() {
 		n.member.Crashed(now, value)
 	}
 }
 
 // Do starts or continues an operator's order.
 func (n *Node) Do(now clock.Time, order election.Order) (done bool, err error) {
-	if n.member == nil || n.failure != nil {
+	if n.member == nil || !n.running() {
 		return false, election.ErrNotLeader
 	}
 	return n.member.Do(now, order)
@@ -185,7 +210,7 @@ func (n *Node) Leave(now clock.Time) {
 // Left reports whether the node has handed over all that it can. The lead of the log goes last, since
 // Raft takes no proposal while that moves.
 func (n *Node) Left(now clock.Time) bool {
-	if now >= n.leaveBy {
+	if now >= n.leaveBy || n.quarantineEnds != 0 {
 		return true
 	}
 	if n.failure != nil {
@@ -210,6 +235,13 @@ func (n *Node) Tick(now clock.Time) (wake clock.Time) {
 }
 
 func (n *Node) tickParts(now clock.Time) (wake clock.Time) {
+	if n.quarantineEnds != 0 {
+		if now >= n.quarantineEnds {
+			n.quarantineEnds = clock.Never
+			n.memberHost.Save(n.config.Stored)
+		}
+		return n.quarantineEnds
+	}
 	if err := n.requester.Refusal(); err != nil {
 		n.fail(now, err)
 	}

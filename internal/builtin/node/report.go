@@ -35,7 +35,7 @@ func (n *Node) Snapshot(now clock.Time) election.Snapshot {
 	s := election.Snapshot{Connected: n.requester.Connected() && n.failure == nil, StopTime: n.config.StopTime}
 	s.Lease, s.RideOut = n.requester.Timing(now)
 	s.Silent, s.CaughtUp = func(election.SessionID) bool { return false }, s.Connected && n.member == nil
-	if n.member != nil && n.member.Log().State() != nil {
+	if n.member != nil && n.member.Log().State() != nil && n.running() {
 		const closeEnough = 256 // entries
 		log := n.member.Log()
 		s.Table, s.Silent = log.State().Table, n.member.Silent
@@ -69,6 +69,8 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 	switch {
 	case n.failure != nil:
 		return n.failure.Error()
+	case n.quarantineEnds != 0:
+		return "this member waits out the promises of an earlier release before it converts its data directory"
 	case n.founder != nil:
 		return n.founder.Waiting(now, n.reachable)
 	case n.membership == nil && n.member == nil && len(n.met) == 0:

@@ -108,7 +108,7 @@ func (l *Log) Found(membership *wire.Membership) {
 		return
 	}
 	first := &state.State{Membership: membership, Table: election.NewTable(), Term: 1}
-	first.Table.Index = 1
+	first.Table.Index, first.Table.LastToken = 1, election.NextToken(0, membership.Founded)
 	l.fetched = fetchedSnapshot{first.Snapshot(), first}
 	// Raft takes it as it would a snapshot from a leader, so it reaches the disk before it counts.
 	snapshot := header(l.fetched.snapshot)

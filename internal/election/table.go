@@ -92,7 +92,9 @@ func NewTable() *Table {
 func (t *Table) SessionWithKey(key uint64) *Session { return t.byKey[key] }
 
 // SessionsWithCrashHash returns the sessions of the process whose guard holds the hashed value.
-func (t *Table) SessionsWithCrashHash(hash [32]byte) []*Session { return t.byCrashHash[string(hash[:])] }
+func (t *Table) SessionsWithCrashHash(hash [32]byte) []*Session {
+	return t.byCrashHash[string(hash[:])]
+}
 
 // Ended reports whether a session is known to have ended for good.
 func (t *Table) Ended(id SessionID) bool { return t.Sessions[id] == nil && uint64(id) <= t.Index }

@@ -37,6 +37,7 @@ type Host interface {
 type Config struct {
 	Name   string
 	ID     uint64
+	MinLog int // see raftlog.New
 	Wall   func() time.Time
 	Logger *slog.Logger
 }
@@ -70,7 +71,7 @@ func New(config Config, stored *wire.Record, host Host, random *rand.Rand) (*Mem
 	m.voter = voter.New(config.ID, stored.Revoked, voterHost{host, m})
 	m.waiter, m.publisher = voter.NewWaiter(m.voter), feed.NewPublisher(host)
 	var err error
-	if m.log, err = raftlog.New(config.ID, stored, logHost{m}); err != nil {
+	if m.log, err = raftlog.New(config.ID, stored, config.MinLog, logHost{m}); err != nil {
 		return nil, fmt.Errorf("its state is damaged (%w)", err)
 	}
 	return m, nil

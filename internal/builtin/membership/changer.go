@@ -69,7 +69,9 @@ func (c *Changer) settledIn(current *wire.Membership) bool {
 }
 
 func (c *Changer) answeredSince(since clock.Time) func(*wire.Member) bool {
-	return func(m *wire.Member) bool { return c.progress[m.Id] != nil && clock.Time(c.progress[m.Id].Sent) >= since }
+	return func(m *wire.Member) bool {
+		return c.progress[m.Id] != nil && clock.Time(c.progress[m.Id].Sent) >= since
+	}
 }
 
 func (c *Changer) live(now clock.Time) func(*wire.Member) bool {

@@ -56,6 +56,7 @@ type MemberConfig struct {
 	ID     uint64 // of its data directory
 	Peers  map[string]string
 	Stored *wire.Record
+	MinLog int // see raftlog.New
 	// Listen is how long an empty member listens for a live cluster. See [membership.Listen].
 	Listen time.Duration
 	// Quarantine is how long promises that Stored does not record may still run. The member takes no
@@ -102,7 +103,7 @@ func NewMember(now clock.Time, config MemberConfig, host MemberHost) (*Node, err
 	n := newNode(now, config, host, true)
 	n.memberHost = host
 	var err error
-	n.member, err = member.New(member.Config{Name: config.Name, ID: config.ID, Wall: config.Wall, Logger: config.Logger}, config.Stored, memberHost{n}, n.random)
+	n.member, err = member.New(member.Config{Name: config.Name, ID: config.ID, MinLog: config.MinLog, Wall: config.Wall, Logger: config.Logger}, config.Stored, memberHost{n}, n.random)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +204,7 @@ func (n *Node) Do(now clock.Time, order election.Order) (done bool, err error) {
 
 // Leave ends the node's session. Go on calling Tick until Left.
 func (n *Node) Leave(now clock.Time) {
-	n.leaveBy = now.Add(time.Second+4*n.Farthest())
+	n.leaveBy = now.Add(time.Second + 4*n.Farthest())
 	n.requester.Leave(now)
 }
 

@@ -3,6 +3,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"io"
 	"log"
 	"time"
@@ -71,8 +72,10 @@ type committedBatch struct {
 }
 
 // New restores a log from its disk. It has told its host nothing until [Log.Start].
-func New(id uint64, stored *wire.Record, host Host) (*Log, error) {
+// The log is not compacted before it has minLog bytes, or a default if that is 0.
+func New(id uint64, stored *wire.Record, minLog int, host Host) (*Log, error) {
 	l := &Log{id: id, host: host}
+	l.minLog = cmp.Or(minLog, defaultMinLog)
 	l.transfers.sending = map[uint64]clock.Time{}
 	return l, l.load(stored)
 }

@@ -19,8 +19,8 @@ const (
 	stalledAfter = 2 * time.Second
 	retryWrite   = 500 * time.Millisecond
 	// The log is compacted once it outweighs the last snapshot, so that the disk's work stays in
-	// proportion to the entries. MinLog spares a small table from being rewritten all the time.
-	minLog        = 256 << 10
+	// proportion to the entries. A floor spares a small table from being rewritten all the time.
+	defaultMinLog = 256 << 10
 	entryOverhead = 100 // a guess at what an entry costs beyond its data
 )
 
@@ -36,6 +36,7 @@ type writer struct {
 
 	incoming             uint64 // the index of the last snapshot that Raft has accepted
 	compactedAt          uint64
+	minLog               int
 	logged, snapshotSize int
 	forgotten            bool // the leader counts on entries that the disk no longer has
 }
@@ -139,7 +140,7 @@ func (l *Log) write(now clock.Time) (wake clock.Time) {
 // compactIfDue turns the coming write into one that holds everything.
 func (l *Log) compactIfDue() {
 	record := l.writing.record
-	if record.Snapshot == nil && l.state != nil && l.logged > max(minLog, l.snapshotSize) {
+	if record.Snapshot == nil && l.state != nil && l.logged > max(l.minLog, l.snapshotSize) {
 		applied := l.state.Table.Index
 		whole := &wire.Record{Snapshot: l.state.Snapshot()}
 		if last := must(l.storage.LastIndex()); last > applied {

@@ -67,14 +67,13 @@ func (m *Mesh) bindWhenPossible() {
 		s, err := m.bindWithin(handshakeTime)
 		m.mu.Lock()
 		m.socket = s // even if Close has begun, since that is what closes it
+		m.setOwnTrouble(m.name, err)
 		m.mu.Unlock()
-		m.update(func(now clock.Time) {
-			if m.setOwnTrouble(m.name, err); err == nil {
+		if err == nil {
+			m.update(func(now clock.Time) {
 				m.tendAt = now
 				m.start()
-			}
-		})
-		if err == nil {
+			})
 			return
 		}
 	}

@@ -26,9 +26,6 @@ func Call(ctx context.Context, cluster string, secrets []string, addr string, re
 // CallOver is Call on a given socket, which it closes.
 func CallOver(ctx context.Context, conn net.PacketConn, cluster string, secrets []string, addr string, request []byte) ([]byte, error) {
 	defer conn.Close()
-	if len(request) > MaxCall {
-		return nil, fmt.Errorf("a request of %d bytes is over the limit of %d", len(request), MaxCall)
-	}
 	id, err := newIdentity(secrets)
 	if err != nil {
 		return nil, err
@@ -36,18 +33,42 @@ func CallOver(ctx context.Context, conn net.PacketConn, cluster string, secrets 
 	s := newSocket(conn, id)
 	s.startReading(dropPacket)
 	defer s.close()
+	return s.call(ctx, cmp.Or(cluster, DefaultCluster), addr, request)
+}
 
-	ours := &hello{Cluster: cmp.Or(cluster, DefaultCluster), Body: request}
+// Call is the function [Call] on this end's own socket, with its cluster and secrets. It needs Run.
+func (e *endpoint) Call(ctx context.Context, addr string, request []byte) ([]byte, error) {
+	var s *socket
+	err := net.ErrClosed
+	e.update(func(clock.Time) {
+		if s, err = e.socket, e.troubles[e.name]; err == nil {
+			e.workers.Add(1)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer e.workers.Done()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(e.ctx, func() { cancel(net.ErrClosed) })()
+	return s.call(ctx, e.cluster, addr, request)
+}
+
+func (s *socket) call(ctx context.Context, cluster, addr string, request []byte) ([]byte, error) {
+	if len(request) > MaxCall {
+		return nil, fmt.Errorf("a request of %d bytes is over the limit of %d", len(request), MaxCall)
+	}
 	for failures := 0; ; failures++ {
 		// A member that is too busy refuses the connection before it reads the request.
-		answer, err := s.call(ctx, addr, ours)
+		answer, err := s.callOnce(ctx, addr, &hello{Cluster: cluster, Body: request})
 		if !errors.Is(err, errLater) || failures == callRetries || !clock.Sleep(ctx, pauseAfter(failures)) {
 			return answer, withCancellation(ctx, err)
 		}
 	}
 }
 
-func (s *socket) call(ctx context.Context, addr string, ours *hello) ([]byte, error) {
+func (s *socket) callOnce(ctx context.Context, addr string, ours *hello) ([]byte, error) {
 	targets, err := s.resolve(ctx, addr)
 	if err != nil {
 		return nil, err

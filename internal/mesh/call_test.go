@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net"
 	"testing"
 	"time"
 )
 
 func (c *cluster) call(ctx context.Context, cluster, secret string, request []byte) ([]byte, error) {
-	return CallOver(ctx, c.Listen("guest"), cluster, []string{secret}, c.Addr("a"), request)
+	return CallOver(ctx, c.Listen("caller"), cluster, []string{secret}, c.Addr("a"), request)
 }
 
-func TestAGuestIsAnsweredOrToldWhyNot(t *testing.T) {
+func TestACallIsAnsweredOrToldWhyNot(t *testing.T) {
 	onFakeTime(t, "a", func(c *cluster) {
 		a, request := c.start("a"), bytes.Repeat([]byte{0xff}, 100_000)
 		if answer, err := c.call(c.Context(), "", c.secret, request); err != nil || string(answer) != "re "+string(request) {
@@ -55,11 +56,28 @@ func TestASlowCallLastsUntilEitherEndLeaves(t *testing.T) {
 		if _, err := c.call(ctx, "", c.secret, nil); !errors.Is(err, context.DeadlineExceeded) {
 			c.Errorf("past its deadline: %v", err)
 		}
-		c.within(100*ms, "the guest's leaving is seen", func() bool { return len(abandoned) == 1 })
+		c.within(100*ms, "the caller's leaving is seen", func() bool { return len(abandoned) == 1 })
 		time.AfterFunc(time.Second, func() { a.stop(c) })
 		if _, err := c.call(c.Context(), "", c.secret, nil); !errors.Is(err, ErrSilent) {
 			c.Errorf("a member that left: %v", err)
 		}
 		c.within(100*ms, "the member's leaving is seen", func() bool { return len(abandoned) == 2 })
+	})
+}
+
+func TestMembersAndClientsCallOnTheirOwnSockets(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		m, client := c.startAll(introduceMembers), c.join("x", c.Addr("a"))
+		for _, caller := range []*endpoint{&m[0].endpoint, &m[1].endpoint, &client.endpoint} {
+			if answer, err := caller.Call(c.Context(), c.Addr("a"), []byte("status")); err != nil || string(answer) != "re status" {
+				c.Errorf("%s: %q, %v", caller.name, answer, err)
+			}
+		}
+		time.AfterFunc(100*ms, func() { _ = client.Close() })
+		for _, when := range []string{"during", "after"} {
+			if _, err := client.Call(c.Context(), c.Addr("nowhere"), nil); !errors.Is(err, net.ErrClosed) {
+				c.Errorf("%s Close: %v", when, err)
+			}
+		}
 	})
 }

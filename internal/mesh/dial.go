@@ -16,7 +16,9 @@ import (
 const (
 	// A dial that nothing answers gives up early, before QUIC's back-off leaves long gaps.
 	dialSilence = 1500 * time.Millisecond
-	connSilence = 6 * time.Second
+	// Each of a name's addresses is dialled this long before the next, as in RFC 8305.
+	targetHeadStart = 250 * time.Millisecond
+	connSilence     = 6 * time.Second
 	// TLS alerts, from RFC 8446, section 6.
 	alertBadCertificate        = 42
 	alertNoApplicationProtocol = 120
@@ -34,15 +36,17 @@ func quicConfig() *quic.Config {
 	}
 }
 
-// dial tries the targets, which addr stands for, in turn until a holder of the secret answers.
+// dial tries the targets, which addr stands for, until a holder of the secret answers.
 func (s *socket) dial(ctx context.Context, addr string, targets []netip.AddrPort, patience time.Duration) (*quic.Conn, error) {
-	var failure error
-	for _, target := range targets {
-		conn, err := s.dialOne(ctx, target, patience)
-		if err == nil {
-			return conn, nil
+	conn, failure := race(ctx, len(targets), targetHeadStart, func(ctx context.Context, i int) (*quic.Conn, error) {
+		conn, err := s.dialOne(ctx, targets[i], patience)
+		if err != nil {
+			return nil, explain(addr, err)
 		}
-		failure = moreTelling(failure, explain(addr, err))
+		return conn, nil
+	})
+	if failure == nil {
+		return conn, nil
 	}
 	if local := addrPort(s.conn.LocalAddr()).Addr(); local.IsLoopback() && !targets[0].Addr().IsLoopback() && !Refused(failure) {
 		failure = fmt.Errorf("%s %w, as this node listens on %s alone; name a reachable address with --listen", addr, ErrSilent, local)
@@ -52,7 +56,9 @@ func (s *socket) dial(ctx context.Context, addr string, targets []netip.AddrPort
 
 var errFirstProtocol = errors.New(firstProtocol)
 
-// dialOne gives up if nothing at all comes from target within patience.
+// dialOne gives up if nothing at all comes from target within patience. Until something does, it
+// starts a further attempt every dialSilence, since QUIC's back-off would leave gaps of seconds in
+// which a peer that has come back hears nothing.
 func (s *socket) dialOne(ctx context.Context, target netip.AddrPort, patience time.Duration) (*quic.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -62,6 +68,61 @@ func (s *socket) dialOne(ctx context.Context, target netip.AddrPort, patience ti
 			cancel()
 		}
 	}).Stop()
+	return race(ctx, int(patience/dialSilence), dialSilence, func(ctx context.Context, i int) (*quic.Conn, error) {
+		if i > 0 && !s.gate.awaits(target) {
+			return nil, errSuperfluous
+		}
+		return s.attempt(ctx, target)
+	})
+}
+
+var errSuperfluous = fmt.Errorf("an earlier attempt was answered: %w", errLater)
+
+// race starts each of n attempts once the one before has failed or had its head start. It returns
+// the first connection, or else the most telling failure.
+func race(ctx context.Context, n int, headStart time.Duration, attempt func(ctx context.Context, i int) (*quic.Conn, error)) (winner *quic.Conn, failure error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type result struct {
+		conn *quic.Conn
+		err  error
+	}
+	results, next := make(chan result), time.NewTimer(0)
+	defer next.Stop()
+	for started, ended := 0, 0; ended < n; {
+		select {
+		case <-next.C:
+			if i := started; i < n {
+				go func() {
+					conn, err := attempt(ctx, i)
+					results <- result{conn, err}
+				}()
+				started++
+				next.Reset(headStart)
+			}
+		case r := <-results:
+			switch ended++; {
+			case r.err != nil:
+				failure = moreTelling(failure, r.err)
+				next.Reset(0)
+			case winner != nil:
+				hangUp(r.conn)
+			default:
+				winner, n = r.conn, started
+				cancel()
+			}
+		}
+	}
+	if winner != nil {
+		return winner, nil
+	}
+	return nil, failure
+}
+
+func (s *socket) attempt(ctx context.Context, target netip.AddrPort) (*quic.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	to := net.UDPAddrFromAddrPort(target)
 	_, _ = s.quic.Conn.WriteTo(s.identity.knocks[0], to) // the dial reports any failure
 	conn, err := s.quic.Dial(ctx, to, s.identity.dialTLS, quicConfig())
@@ -121,7 +182,7 @@ func explain(addr string, err error) error {
 			addr, ErrVersion, firstProtocol, protocol)
 	case errors.Is(err, errTooLong):
 		return fmt.Errorf("%s %w", addr, err)
-	case code == quic.ConnectionRefused:
+	case code == quic.ConnectionRefused || errors.Is(err, errLater):
 		return fmt.Errorf("%s %w", addr, errLater)
 	case code == firstAlertCode+alertBadCertificate:
 		return fmt.Errorf("%s %w; each side's secret file must hold the other's first line", addr, ErrSecret)

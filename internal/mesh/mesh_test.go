@@ -1,18 +1,24 @@
 package mesh
 
 import (
+	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // firstContact bounds the wait on a healed link that has no keys yet: QUIC's longest back-off
 // within one dial, and a handshake.
-const firstContact = 3500 * ms
+const firstContact = 2000 * ms
 
 func TestMembersMeasureAndTalk(t *testing.T) {
 	onFakeTime(t, "a b c", func(c *cluster) {
@@ -245,5 +251,119 @@ func TestDeadPeersHoldUpNobody(t *testing.T) {
 			}
 		})
 		c.within(1500*ms, "joined", joined(a, b))
+	})
+}
+
+// A member that comes back with an empty disk listens for a while before it founds a cluster, and
+// may list nobody. So those who list it must keep knocking.
+func TestASilentPeerIsDialledAtLeastEveryTwoSeconds(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		var mu sync.Mutex
+		last := time.Now()
+		c.start("a", tap(func(packet []byte) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			if packet[0]&quicBit != 0 {
+				if gap := time.Since(last); gap > 1700*ms {
+					c.Errorf("a gap of %v", gap)
+				}
+				last = time.Now()
+			}
+			return true
+		}))
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestALinkFollowsANATsNewPort(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		m, client := c.startAll(introduceMembers), c.join("x", c.Addr("b"))
+		time.Sleep(time.Second)
+		for range 3 {
+			c.Remap("a")
+			c.Remap("x")
+			client.Send("b", []byte(ping))
+			c.carries(m[0], m[1], 1)
+			c.carries(m[1], m[0], 1)
+			c.talks(client, m[1])
+		}
+	})
+}
+
+func TestKeysHaveHardLimitsEvenIfNoHandshakeSucceeds(t *testing.T) {
+	for name, age := range map[string]func(s *session){
+		"packets sealed": func(s *session) { s.sent = maxSealed - 20 },
+		"forgeries":      func(s *session) { s.forgeries = maxForgeries },
+		"time":           func(s *session) { s.madeAt -= clock.Time(maxKeyLife - time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, "a b", func(c *cluster) {
+				var noHandshakes atomic.Bool
+				m := c.startAll(tap(func(packet []byte) bool {
+					if packet[0] == packetSealed && binary.BigEndian.Uint64(packet[5:]) > maxSealed {
+						c.Error("a packet beyond the limit was sealed")
+					}
+					return packet[0]&quicBit == 0 || !noHandshakes.Load()
+				}))
+				time.Sleep(time.Second)
+				noHandshakes.Store(true)
+				m[0].update(func(clock.Time) {
+					for _, s := range m[0].sessions {
+						age(s)
+					}
+				})
+				time.Sleep(10 * time.Second)
+				m[0].Send("b", []byte("late"), route.Flood)
+				if time.Sleep(time.Second); m[1].got.count("late") > 0 || len(m[0].sessionIDs()) > 0 || !m[0].blames("b", ErrSilent)() {
+					c.Fatalf("the keys are still used, or there is no word: %v", m[0].Troubles())
+				}
+				noHandshakes.Store(false)
+				c.within(firstContact, "new keys", joined(m...))
+			})
+		})
+	}
+}
+
+func TestAClientReplacesKeysThatTheMemberHasWorn(t *testing.T) {
+	onFakeTime(t, "a", func(c *cluster) {
+		a, client := c.start("a", introduceMembers), c.join("x", c.Addr("a"))
+		c.within(time.Second, "linked", client.linkedTo("a"))
+		a.update(func(clock.Time) { a.clients[client.ID()].current.sent = wornSealed })
+		for range 50 {
+			c.talks(client, a)
+		}
+		if n := client.meetings.Load(); n != 2 {
+			c.Fatalf("%d handshakes", n)
+		}
+	})
+}
+
+func TestAMemberWaitsForItsOwnNameAndSaysSo(t *testing.T) {
+	onFakeTime(t, "a b", func(c *cluster) {
+		var resolves atomic.Bool
+		var ticks atomic.Int64
+		a := c.start("a", func(config *Config) {
+			conn := config.Conn
+			config.Conn, config.Tick = nil, func() { ticks.Add(1) }
+			config.bind = func(context.Context, string) (net.PacketConn, error) {
+				if !resolves.Load() {
+					return nil, fmt.Errorf("a.test:7420 %w", ErrOwnAddress)
+				}
+				return conn, nil
+			}
+		})
+		b := c.start("b")
+		a.WakeAt(a.clock().Add(time.Second))
+		a.Broadcast([]byte("early"), route.Flood)
+		time.Sleep(10 * time.Second)
+		if _, err := a.Call(c.Context(), c.Addr("b"), nil); !errors.Is(err, ErrOwnAddress) || ticks.Load() != 1 ||
+			!a.blames("a", ErrOwnAddress)() || a.log.count("\n") != 1 || a.log.count("waiting to listen") != 1 {
+			c.Fatalf("call %v, %d ticks, troubles %v, log %q", err, ticks.Load(), a.Troubles(), a.log.lines)
+		}
+		resolves.Store(true)
+		c.within(time.Second, "joined", joined(a, b))
+		if len(a.Troubles()) > 0 {
+			c.Fatal(a.Troubles())
+		}
 	})
 }

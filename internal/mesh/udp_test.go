@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -38,6 +39,14 @@ func TestRealSocketsByHostName(t *testing.T) {
 	// An empty label fails in the resolver itself, with no query sent.
 	a.SetPeers(map[string]string{"c": "no..such.invalid:7420"})
 	await(t, time.Minute, "a failed look-up", a.blames("c", ErrLookup))
+}
+
+func TestAnOwnNameThatDoesNotResolveIsNoFailure(t *testing.T) {
+	// An empty label fails in the resolver itself, with no query sent.
+	a := startMember(t, Config{Name: "a", Peers: map[string]string{"a": "no..such.invalid:7420"}, Secrets: []string{NewSecret()}})
+	if err := a.Troubles()["a"]; !errors.Is(err, ErrOwnAddress) || !strings.Contains(err.Error(), "no..such.invalid") {
+		t.Error(err)
+	}
 }
 
 func TestListenRefusesInOneLine(t *testing.T) {

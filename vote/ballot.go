@@ -38,7 +38,7 @@ func (e Election) Ballot(delays *latency.Matrix, voter string) ([]Choice, error)
 	var ballot []Choice
 	for i, candidate := range roll.candidates {
 		if candidate != site {
-			_, points := e.Rule.total(counted, i)
+			_, points := counted.Total(tally.Rule(e.Rule), i)
 			ballot = append(ballot, Choice{delays.Name(candidate), time.Duration(preferred[i]), points})
 		}
 	}

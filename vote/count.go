@@ -108,18 +108,3 @@ func (c *count) compareCosts() {
 		c.standings[i].RelativeError = tally.RelativeError(s.Cost, best, worst)
 	}
 }
-
-// total returns a candidate's score, both in units that compare exactly and in points.
-func (r Rule) total(counted *tally.Tally, place int) (exact int64, points float64) {
-	point := int64(tally.SharePoint)
-	switch r {
-	case Borda:
-		exact, point = counted.Borda(place), tally.BordaPoint
-	case Plurality:
-		exact = counted.Plurality(place)
-	case PluApp:
-		exact = counted.PluApp(place)
-	case Random, LowestID, Mean, Quorum:
-	}
-	return exact, float64(exact/point) + float64(exact%point)/float64(point)
-}

@@ -4,13 +4,12 @@ package vote
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/caucus/caucus/internal/analysis/latency"
+	"github.com/caucus/caucus/internal/analysis/tally"
 )
 
 // ErrNoCandidate means that every site is a witness.
@@ -94,35 +93,15 @@ func (e Election) Succession(delays *latency.Matrix, leader string) ([]Standing,
 
 func (e Election) rank(count *count) []Standing {
 	standings := slices.Clone(count.standings)
-	merit := make([]int64, count.delays.Len())
+	rule, keys := tally.Rule(e.Rule), make([]tally.Key, count.delays.Len())
 	for i := range standings {
 		s := &standings[i]
-		s.Priority = e.Priorities[s.Name]
-		switch e.Rule {
-		case Borda, Plurality, PluApp:
-			merit[s.Site], s.Score = e.Rule.total(count.tally, i)
-		case Random:
-			merit[s.Site] = draw(e.Seed, s.Name)
-		case Quorum:
-			merit[s.Site] = -int64(s.QuorumRoundTrip)
-		case LowestID, Mean:
-		}
+		total, points := count.tally.Total(rule, i)
+		s.Priority, s.Score = e.Priorities[s.Name], points
+		keys[s.Site] = rule.Key(s.Name, total, s.Cost, s.QuorumRoundTrip, e.Seed)
 	}
 	slices.SortFunc(standings, func(a, b Standing) int {
-		order := cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(merit[b.Site], merit[a.Site]))
-		if order == 0 && e.Rule != LowestID {
-			order = cmp.Compare(a.Cost, b.Cost)
-		}
-		if order == 0 {
-			order = latency.CompareNames(a.Name, b.Name)
-		}
-		return order
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), keys[a.Site].Compare(keys[b.Site]))
 	})
 	return standings
-}
-
-// draw is a candidate's lot. It hangs on the name, so that every node draws the same order.
-func draw(seed uint64, name string) int64 {
-	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), name...))
-	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }

@@ -16,7 +16,7 @@ func (t *Table) Apply(index uint64, command *pb.Command) {
 	switch kind := command.GetKind().(type) {
 	case *pb.Command_Open:
 		if t.byKey[kind.Open.GetKey()] == nil && t.CheckOpen(kind.Open) == nil {
-			t.addSession(SessionID(index), kind.Open)
+			t.addSession(SessionID(index), kind.Open).Opened = command.Stamp
 		}
 	case *pb.Command_Batch:
 		t.applyBatch(command.Stamp, kind.Batch)

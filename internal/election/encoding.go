@@ -18,7 +18,7 @@ func (t *Table) Encode() *pb.Table {
 		Drained: slices.Sorted(maps.Keys(t.Drained)), History: slices.Collect(t.History.All()),
 	}
 	for _, s := range inOrder(t.Sessions) {
-		stored.Sessions = append(stored.Sessions, &pb.Session{Id: uint64(s.ID), Serial: s.Serial, Revoked: s.Revoked, Open: &pb.Open{
+		stored.Sessions = append(stored.Sessions, &pb.Session{Id: uint64(s.ID), Serial: s.Serial, Revoked: s.Revoked, Opened: s.Opened, Open: &pb.Open{
 			Key: s.Key, Name: s.Name, Member: s.Member, Advertise: s.Advertise, CrashHash: s.CrashHash,
 			MaxLease: int64(s.MaxLease), Profile: s.Profile,
 		}})
@@ -75,7 +75,7 @@ func DecodeTable(stored *pb.Table) (*Table, error) {
 	t.Index, t.LastToken, t.RecoveredAt = stored.GetIndex(), stored.GetLastToken(), stored.GetRecoveredAt()
 	for _, session := range stored.GetSessions() {
 		s := t.addSession(SessionID(session.GetId()), session.GetOpen())
-		s.Serial, s.Revoked = session.GetSerial(), session.GetRevoked()
+		s.Serial, s.Revoked, s.Opened = session.GetSerial(), session.GetRevoked(), session.GetOpened()
 	}
 	for _, election := range stored.GetElections() {
 		if err := t.decodeElection(election); err != nil {

@@ -155,7 +155,7 @@ func (p *Participant) state(e *local) {
 	var want *pb.Candidacy
 	switch {
 	case e.candidacy != nil:
-		want = &pb.Candidacy{Shards: e.candidacy.Shards, Group: e.candidacy.Group, Paused: e.overdue > 0}
+		want = &pb.Candidacy{Shards: e.candidacy.Shards, Group: e.candidacy.Group, Paused: e.overdue > 0 || p.closing}
 	case e.stated != nil && len(e.terms) > 0:
 		want = &pb.Candidacy{Shards: e.stated.Shards, Group: e.stated.Group, Paused: true}
 	}
@@ -224,6 +224,9 @@ func (p *Participant) Open(id SessionID, opened *pb.Profile) {
 // of the session is over.
 func (p *Participant) Wind(now clock.Time, reason *pb.Reason) {
 	p.closing = true
+	for _, e := range inOrder(p.elections) {
+		p.state(e) // or the scheduler would replace each claim that is released
+	}
 	p.eachTerm(func(term *Term) { p.stop(now, term, reason) })
 	p.reviewAll(now)
 }

@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -42,7 +43,7 @@ func (t *Table) applyPlan(stamp int64, plan *pb.Plan) {
 	for _, ask := range plan.Asks {
 		if shard := t.shard(e.Name, ask.GetShard()); shard != nil && shard.index(ask.GetToken()) >= 0 {
 			claim := &shard.Queue[shard.index(ask.Token)]
-			claim.Asked, claim.AskedFor = true, ask.Cause
+			claim.Asked, claim.AskedFor = true, cmp.Or(ask.Cause, claim.AskedFor)
 			t.changed(e.Name, int(ask.Shard))
 		}
 	}

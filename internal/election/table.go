@@ -44,6 +44,7 @@ type Session struct {
 	Key       uint64
 	Name      string // two sessions may share one
 	Member    bool
+	Opened    int64 // a stamp
 	Advertise string
 	CrashHash []byte
 	MaxLease  time.Duration // no voter promises it more

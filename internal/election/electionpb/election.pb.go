@@ -1759,6 +1759,7 @@ type Session struct {
 	Open          *Open                  `protobuf:"bytes,2,opt,name=open,proto3" json:"open,omitempty"` // with its present profile and greatest lease
 	Serial        uint64                 `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
 	Revoked       bool                   `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Opened        int64                  `protobuf:"varint,5,opt,name=opened,proto3" json:"opened,omitempty"` // a stamp
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1819,6 +1820,13 @@ func (x *Session) GetRevoked() bool {
 		return x.Revoked
 	}
 	return false
+}
+
+func (x *Session) GetOpened() int64 {
+	if x != nil {
+		return x.Opened
+	}
+	return 0
 }
 
 type Election struct {
@@ -2374,12 +2382,13 @@ const file_internal_election_electionpb_election_proto_rawDesc = "" +
 	"\bsessions\x18\x04 \x03(\v2\x18.caucus.election.SessionR\bsessions\x127\n" +
 	"\telections\x18\x05 \x03(\v2\x19.caucus.election.ElectionR\telections\x12\x18\n" +
 	"\adrained\x18\x06 \x03(\tR\adrained\x12/\n" +
-	"\ahistory\x18\a \x03(\v2\x15.caucus.election.TermR\ahistory\"v\n" +
+	"\ahistory\x18\a \x03(\v2\x15.caucus.election.TermR\ahistory\"\x8e\x01\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12)\n" +
 	"\x04open\x18\x02 \x01(\v2\x15.caucus.election.OpenR\x04open\x12\x16\n" +
 	"\x06serial\x18\x03 \x01(\x04R\x06serial\x12\x18\n" +
-	"\arevoked\x18\x04 \x01(\bR\arevoked\"\xfc\x02\n" +
+	"\arevoked\x18\x04 \x01(\bR\arevoked\x12\x16\n" +
+	"\x06opened\x18\x05 \x01(\x03R\x06opened\"\xfc\x02\n" +
 	"\bElection\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +

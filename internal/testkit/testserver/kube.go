@@ -62,6 +62,18 @@ func (k *Kube) Create(t testing.TB, path, object string) {
 	must(t, k.call(t.Context(), http.MethodPost, path, object))
 }
 
+// Grant binds a user to RBAC rules, given in YAML, in the namespace "default". It returns once they
+// are in force, which it learns from one further right that it grants, to list LimitRanges.
+func (k *Kube) Grant(t testing.TB, user, rules string) {
+	t.Helper()
+	const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/"
+	k.Create(t, rbac+"roles", fmt.Sprintf(`{metadata: {name: %s}, rules: [%s, {apiGroups: [""], resources: [limitranges], verbs: [list]}]}`, user, rules))
+	k.Create(t, rbac+"rolebindings", fmt.Sprintf(`{metadata: {name: %s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, user))
+	k.await(func() error {
+		return k.callAs(t.Context(), user, http.MethodGet, "/api/v1/namespaces/default/limitranges", "")
+	})
+}
+
 // Kubeconfig writes a file with which a bearer of the token reaches the server.
 func (k *Kube) Kubeconfig(t testing.TB, token string) string {
 	t.Helper()
@@ -72,13 +84,17 @@ func (k *Kube) Kubeconfig(t testing.TB, token string) string {
 }
 
 func (k *Kube) call(ctx context.Context, method, path, body string) error {
+	return k.callAs(ctx, Admin, method, path, body)
+}
+
+func (k *Kube) callAs(ctx context.Context, token, method, path, body string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, "https://"+k.Address+path, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+Admin)
+	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/yaml")
 	response, err := k.client.Do(request)
 	if err != nil {

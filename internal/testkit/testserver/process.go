@@ -1,4 +1,4 @@
-// Package testserver starts real etcd and Kubernetes API servers on loopback, for tests. Each is
+// Package testserver starts real etcd, Kubernetes and PostgreSQL servers on loopback, for tests. Each is
 // stopped when its test ends. A test whose program is missing is skipped, or fails if
 // CAUCUS_TEST_ALL is 1.
 package testserver
@@ -69,13 +69,20 @@ type Process struct {
 	log    string
 	cmd    *exec.Cmd
 	exited chan struct{}
+
+	unprivileged bool // it refuses to run as root
 }
 
 func startProcess(t testing.TB, argv, env []string) *Process {
 	t.Helper()
-	p := &Process{t: t, argv: argv, env: env, log: filepath.Join(t.TempDir(), "log")}
+	return (&Process{t: t, argv: argv, env: env}).launch()
+}
+
+func (p *Process) launch() *Process {
+	p.t.Helper()
+	p.log = filepath.Join(p.t.TempDir(), "log")
 	p.Start()
-	t.Cleanup(p.Stop)
+	p.t.Cleanup(p.Stop)
 	return p
 }
 
@@ -89,6 +96,9 @@ func (p *Process) Start() {
 	// The server sees none of the caller's ETCD_* or proxy variables.
 	cmd.Env = append([]string{"ETCD_UNSUPPORTED_ARCH=arm64"}, p.env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	if p.unprivileged {
+		dropRoot(cmd)
+	}
 	must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() {

@@ -3,6 +3,7 @@ package testserver
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -11,6 +12,17 @@ import (
 
 // dieWithParent leaves no server behind when a test times out or panics.
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+
+// nobody is the user and group that own nothing.
+const nobody = 65534
+
+// dropRoot makes a command run as nobody if it would otherwise run as root.
+func dropRoot(cmd *exec.Cmd) {
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = dieWithParent()
+		cmd.SysProcAttr.Credential, cmd.Dir = &syscall.Credential{Uid: nobody, Gid: nobody}, "/"
+	}
+}
 
 // Pause freezes a process that the test has started.
 func Pause(t testing.TB, process *os.Process) {

@@ -4,11 +4,14 @@ package testserver
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 )
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func dropRoot(*exec.Cmd) {}
 
 // Pause skips the test.
 func Pause(t testing.TB, _ *os.Process) { missing(t, "pausing a process needs Linux") }

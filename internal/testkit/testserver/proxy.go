@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -13,6 +14,7 @@ type Proxy struct {
 	Address string
 
 	requests, answers valve
+	silences          atomic.Int64
 }
 
 // NewProxy starts a proxy, which is closed when the test ends.
@@ -52,6 +54,10 @@ func (p *Proxy) Cut() {
 // HoldAnswers lets requests through, and holds back the server's answers.
 func (p *Proxy) HoldAnswers() { p.answers.set(true) }
 
+// Silence loses all that the present connections carry from now on, as a firewall does that has
+// forgotten them. New connections work.
+func (p *Proxy) Silence() { p.silences.Add(1) }
+
 // Heal lets everything through again.
 func (p *Proxy) Heal() {
 	p.requests.set(false)
@@ -60,15 +66,19 @@ func (p *Proxy) Heal() {
 
 func (p *Proxy) serve(client net.Conn, target string, closed <-chan struct{}) {
 	defer client.Close()
+	silences := p.silences.Load()
 	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
 	defer server.Close()
 	ended := make(chan struct{}, 2)
+	silent := func() bool { return p.silences.Load() != silences }
 	pump := func(to, from net.Conn, v *valve) {
-		_, _ = io.Copy(valved{to, v}, from) // either end may hang up
-		ended <- struct{}{}
+		_, _ = io.Copy(valved{to, v, silent}, from) // either end may hang up
+		if !silent() {
+			ended <- struct{}{}
+		}
 	}
 	go pump(server, client, &p.requests)
 	go pump(client, server, &p.answers)
@@ -97,6 +107,7 @@ func (v *valve) set(shut bool) {
 type valved struct {
 	to io.Writer
 	*valve
+	silent func() bool
 }
 
 func (w valved) Write(data []byte) (int, error) {
@@ -105,6 +116,9 @@ func (w valved) Write(data []byte) (int, error) {
 	w.mu.Unlock()
 	if opened != nil {
 		<-opened
+	}
+	if w.silent() {
+		return len(data), nil
 	}
 	return w.to.Write(data)
 }

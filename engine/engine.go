@@ -70,17 +70,29 @@ type Confirmer interface {
 	// It returns [ErrConflict] if the record has changed.
 	Confirm(ctx context.Context, record Record) error
 
-	// Silence estimates how long ago anyone last confirmed the record, to within about a second. It
-	// grows without limit while nobody does. It says nothing about writes, so the caller should take the
-	// lesser of this and the time for which it has known the revision.
+	// Silence estimates how long ago anyone last confirmed the record. For a caller that asks every
+	// second, it is at most about a second too low, and grows without limit while nobody confirms. It says
+	// nothing about writes, so take the lesser of this and the time for which the revision has been known.
 	Silence(ctx context.Context, record Record) (time.Duration, error)
 }
 
 // ErrConflict means that a record is no longer at the expected revision.
 var ErrConflict = errors.New("the record has changed")
 
+// ErrDenied matches the error of a call that the server has refused for want of rights.
+var ErrDenied = errors.New("permission denied")
+
+// Denied returns an error with the text of err, which also matches [ErrDenied].
+func Denied(err error) error { return deniedError{err} }
+
+type deniedError struct{ error }
+
+func (e deniedError) Unwrap() []error { return []error{e.error, ErrDenied} }
+
 // Info describes a Store.
 type Info struct {
+	// Kind names the engine in one word, such as "etcd".
+	Kind string
 	// Location says where the records are, for messages, as in "the Lease default/billing at 10.0.0.1".
 	Location string
 	// RideOut is the longest outage of the server that ends no term, unless the user chooses another.

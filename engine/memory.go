@@ -46,7 +46,7 @@ type memoryStore struct {
 }
 
 func (*memoryStore) Info() Info {
-	return Info{Location: "the engine in memory", RideOut: time.Second, MaxData: 1 << 20}
+	return Info{Kind: "memory", Location: "the engine in memory", RideOut: time.Second, MaxData: 1 << 20}
 }
 
 func (*memoryStore) Check(ctx context.Context, _ Access) error { return ctx.Err() }

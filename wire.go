@@ -27,7 +27,7 @@ func (n *Node) wire(ctx context.Context) (err error) {
 		setup.Peers, setup.Network = c.Peers, n.mesh
 	}
 	if c.Engine != nil {
-		n.keeper, err = hosted.Open(ctx, c.Engine, setup)
+		n.keeper, err = hosted.Open(ctx, c.Engine.(hosted.Engine), setup)
 	} else {
 		n.keeper, err = n.openEmbedded(setup)
 	}

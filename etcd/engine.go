@@ -1,166 +1,175 @@
-// Package etcd keeps a Caucus lease in an etcd cluster.
+// Package etcd keeps Caucus's elections in an etcd cluster.
 package etcd
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
-	"google.golang.org/grpc/status"
 
-	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/hosted"
+	"github.com/caucus/caucus/engine"
 )
 
 const (
-	keyPrefix = "/caucus/"
-
-	// defaultLease rides out one of etcd's own elections, at etcd's default timing.
-	defaultLease = 5 * time.Second
-	minLease     = time.Second
+	// rideOut covers one of etcd's own elections, which takes up to 2 s at its default timing.
+	rideOut = 3 * time.Second
+	// maxData lets the old value and the new one both fit in etcd's default limit on a request.
+	maxData = 512 << 10
 )
 
-// New returns an engine for [caucus.Config] that keeps the lease in the key /caucus/CLUSTER.
-// The lease is 5 s by default, and at least 1 s. A term's token is the revision of the write that
-// began it. Close the client after the nodes that use it.
-func New(client *clientv3.Client) caucus.Engine {
-	return hosted.Opener(func(cluster string) (hosted.Store, error) {
-		if client == nil {
-			return nil, errors.New("the etcd engine has no client; make one with clientv3.New")
-		}
-		return &record{client: client, cluster: cluster, key: keyPrefix + cluster}, nil
+// New returns an engine for caucus.Config. The default election is the key /caucus/CLUSTER, and all
+// else is under /caucus/CLUSTER/. Close the client after the nodes that use it.
+//
+// The engine makes the client reconnect when its connection goes silent. If the client has a user
+// name, New also wraps client.Auth so that an expired login is renewed; call it before other
+// goroutines use that client.
+func New(client *clientv3.Client) engine.Engine {
+	if client != nil {
+		repairLogin(client)
+	}
+	return opener{client}
+}
+
+type opener struct{ client *clientv3.Client }
+
+func (o opener) Open(cluster string) (engine.Store, error) {
+	switch {
+	case o.client == nil:
+		return nil, errors.New("the etcd engine has no client; make one with clientv3.New")
+	case cluster == "" || strings.Contains(cluster, "/"):
+		return nil, fmt.Errorf("the cluster's name, %q, cannot be part of a key; it must be one word with no '/'", cluster)
+	}
+	s := &store{client: o.client, layout: layout{cluster}, link: newLink(o.client)}
+	s.location = fmt.Sprintf("key %s in etcd at %s", s.key(engine.Default), strings.Join(s.link.endpoints(), ","))
+	s.heartbeats = startHeartbeats(o.client)
+	return s, nil
+}
+
+// store implements engine.Confirmer. No record is tied to one of etcd's own leases, since every
+// change of etcd's leader extends those.
+type store struct {
+	layout
+	client     *clientv3.Client
+	link       *link
+	heartbeats *heartbeats
+	location   string
+}
+
+func (s *store) Info() engine.Info {
+	return engine.Info{Kind: "etcd", Location: s.location, RideOut: rideOut, MaxData: maxData}
+}
+
+func (s *store) Close() { s.heartbeats.stop() }
+
+// commit runs a transaction. Key is the one to name if rights are missing.
+func (s *store) commit(ctx context.Context, key string, conditions []clientv3.Cmp, then ...clientv3.Op) (response *clientv3.TxnResponse, err error) {
+	err = s.link.call(ctx, func() (err error) {
+		response, err = s.client.Txn(ctx).If(conditions...).Then(then...).Commit()
+		return err
 	})
+	return response, s.explain(key, err)
 }
 
-// record is the key that holds a cluster's lease. It is not tied to one of etcd's own leases,
-// since every change of etcd's leader extends those.
-type record struct {
-	client       *clientv3.Client
-	cluster, key string
+// never is a condition that cannot hold.
+func never(key string) []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "<", 0)}
 }
 
-type value struct {
-	Cluster string `json:"cluster"`
-	hosted.Record
-}
-
-func (r *record) String() string {
-	return fmt.Sprintf("key %s in etcd at %s", r.key, strings.Join(r.client.Endpoints(), ","))
-}
-
-func (r *record) Length(shortest time.Duration) time.Duration {
-	return max(cmp.Or(shortest, defaultLease), minLease)
-}
-
-func (r *record) Check(ctx context.Context, write bool) error {
-	if err := r.checkConnection(ctx); err != nil || !write {
-		return err
-	}
-	// etcd checks the right to every branch, also one that cannot be taken.
-	never := clientv3.Compare(clientv3.ModRevision(r.key), "<", 0)
-	_, err := r.client.Txn(ctx).If(never).Then(clientv3.OpPut(r.key, "")).Commit()
-	return r.explain(err)
-}
-
-// checkConnection says why no endpoint is connected, where the client would wait in silence.
-func (r *record) checkConnection(ctx context.Context) error {
-	conn := r.client.ActiveConnection()
-	if conn == nil || conn.GetState() == connectivity.Ready {
-		return nil
-	}
-	conn.ResetConnectBackoff() // which grows to two minutes in an outage
-	_, err := etcdserverpb.NewKVClient(conn).Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(r.key)}, grpc.WaitForReady(false))
-	if failure := status.Convert(err); failure.Code() == codes.Unavailable {
-		return fmt.Errorf("%s; check the endpoints, their scheme and the certificates", failure.Message())
-	}
-	return nil
-}
-
-func (r *record) Read(ctx context.Context) (hosted.Entry, error) {
-	entry, _, err := r.read(ctx)
-	return entry, err
-}
-
-func (r *record) read(ctx context.Context) (entry hosted.Entry, revision int64, err error) {
-	if err := r.checkConnection(ctx); err != nil {
-		return entry, 0, err
-	}
-	response, err := r.client.Get(ctx, r.key)
-	if err != nil {
-		return entry, 0, r.explain(err)
-	}
-	if len(response.Kvs) > 0 {
-		entry, err = r.decode(response.Kvs[0])
-	}
-	return entry, response.Header.Revision, err
-}
-
-func (r *record) Swap(ctx context.Context, old hosted.Entry, next hosted.Record) (hosted.Entry, error) {
-	encoded, err := json.Marshal(value{r.cluster, next})
-	if err != nil {
-		return hosted.Entry{}, err
-	}
-	unchanged := clientv3.Compare(clientv3.ModRevision(r.key), "=", int64(old.Revision))
-	response, err := r.client.Txn(ctx).If(unchanged).Then(clientv3.OpPut(r.key, string(encoded))).Commit()
-	if err != nil {
-		return hosted.Entry{}, r.explain(err)
-	}
-	if !response.Succeeded {
-		return hosted.Entry{}, hosted.ErrConflict
-	}
-	return hosted.Entry{Record: next, Revision: uint64(response.Header.Revision)}, nil
-}
-
-func (r *record) Watch(ctx context.Context, see func(hosted.Entry)) error {
-	entry, revision, err := r.read(ctx)
-	if err != nil {
-		return err
-	}
-	if entry.Revision != 0 {
-		see(entry)
-	}
-	// A member that has lost its quorum then ends the watch, instead of falling silent.
-	for response := range r.client.Watch(clientv3.WithRequireLeader(ctx), r.key, clientv3.WithRev(revision+1)) {
-		if err := response.Err(); err != nil {
-			return r.explain(err)
+func (s *store) Check(ctx context.Context, access engine.Access) error {
+	for _, span := range s.spans(access.Scope) {
+		// etcd checks the rights to a branch, also one that cannot be taken.
+		ops := []clientv3.Op{clientv3.OpGet(span.key, span.options...)}
+		if access.Write {
+			ops = append(ops, clientv3.OpPut(span.key, ""))
 		}
-		for _, event := range response.Events {
-			if event.Type == clientv3.EventTypeDelete {
-				entry = hosted.Entry{}
-			} else if entry, err = r.decode(event.Kv); err != nil {
-				return err
-			}
-			see(entry)
+		if _, err := s.commit(ctx, span.key, never(span.key), ops...); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *record) Close() {}
-
-func (r *record) decode(pair *mvccpb.KeyValue) (hosted.Entry, error) {
-	var v value
-	if json.Unmarshal(pair.Value, &v) != nil || v.Cluster != r.cluster {
-		return hosted.Entry{}, errors.New("the key holds something other than this cluster's lease; choose another cluster name, or delete the key")
+func (s *store) Read(ctx context.Context, name string) (engine.Record, error) {
+	key := s.key(name)
+	response, err := s.commit(ctx, key, nil, clientv3.OpGet(key))
+	if err != nil {
+		return engine.Record{}, err
 	}
-	return hosted.Entry{Record: v.Record, Revision: uint64(pair.ModRevision)}, nil
+	pairs := response.Responses[0].GetResponseRange().Kvs
+	if len(pairs) == 0 {
+		return engine.Record{Name: name}, nil
+	}
+	return s.decode(name, pairs[0].ModRevision, pairs[0].Value)
 }
 
-func (r *record) explain(err error) error {
+// ifUnchanged runs op provided that the record is still at the revision of old, and returns etcd's
+// revision after it.
+func (s *store) ifUnchanged(ctx context.Context, old engine.Record, op clientv3.Op) (int64, error) {
+	key := s.key(old.Name)
+	version, exists := old.Native.(version)
+	conditions := []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", version.revision)}
+	if exists {
+		conditions = append(conditions, clientv3.Compare(clientv3.Value(key), "=", string(version.value)))
+	}
+	response, err := s.commit(ctx, key, conditions, op)
+	switch {
+	case err != nil:
+		return 0, err
+	case !response.Succeeded:
+		return 0, engine.ErrConflict
+	}
+	return response.Header.Revision, nil
+}
+
+func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Record, error) {
+	if err := s.Info().CheckSize(old.Name, next.Data); err != nil {
+		return engine.Record{}, err
+	}
+	value := encode(next)
+	revision, err := s.ifUnchanged(ctx, old, clientv3.OpPut(s.key(old.Name), string(value)))
+	if err != nil {
+		return engine.Record{}, err
+	}
+	return s.decode(old.Name, revision, value)
+}
+
+func (s *store) Delete(ctx context.Context, old engine.Record) error {
+	_, err := s.ifUnchanged(ctx, old, clientv3.OpDelete(s.key(old.Name)))
+	return err
+}
+
+// Confirm sends a transaction with a write in it that never runs. etcd orders any such transaction
+// in its log, and makes no revision for one that changes nothing. A plain read would not do, since
+// some releases of etcd have answered those from a deposed leader.
+func (s *store) Confirm(ctx context.Context, record engine.Record) error {
+	key := s.key(record.Name)
+	_, err := s.ifUnchanged(ctx, record, clientv3.OpTxn(never(key), []clientv3.Op{clientv3.OpPut(key, "")}, nil))
+	if err == nil {
+		s.heartbeats.send(key, record.Lease)
+	}
+	return err
+}
+
+func (s *store) Silence(ctx context.Context, record engine.Record) (silence time.Duration, err error) {
+	key := s.key(record.Name)
+	err = s.link.call(ctx, func() (err error) {
+		silence, err = s.heartbeats.age(ctx, key)
+		return err
+	})
+	return silence, s.explain(key, err)
+}
+
+func (s *store) explain(key string, err error) error {
 	switch {
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return fmt.Errorf("%w; grant it with 'etcdctl role grant-permission ROLE readwrite %s'", err, r.key)
+		if strings.HasPrefix(key, s.prefix()) {
+			key = "--prefix " + s.prefix()
+		}
+		return engine.Denied(fmt.Errorf("%w; grant it with 'etcdctl role grant-permission ROLE readwrite %s'", err, key))
 	case errors.Is(err, rpctypes.ErrUserEmpty):
 		return fmt.Errorf("%w; this etcd needs a user and a password", err)
 	case errors.Is(err, rpctypes.ErrNoSpace):

@@ -1,9 +1,8 @@
-// Package kube keeps a Caucus lease in a Kubernetes Lease, which it can share with candidates that
-// use client-go's leader election.
+// Package kube keeps Caucus's elections in Kubernetes Leases. The Lease of the default election can be
+// shared with candidates that use client-go's leader election.
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,40 +16,46 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"github.com/caucus/caucus"
-	"github.com/caucus/caucus/internal/hosted"
+	"github.com/caucus/caucus/engine"
 )
 
 const (
-	// defaultLease is renewed every 2 s, which is as often as client-go renews by default.
-	defaultLease = 8 * time.Second
-	// minLease is renewed every second. client-go cannot tell apart two renewals within one.
-	minLease = 4 * time.Second
+	// rideOut is that of client-go at its usual settings: a deadline of 10 s, less 2 s between renewals.
+	rideOut = 8 * time.Second
+	// maxData fits, in base64, within the 256 KiB that all of an object's annotations may take.
+	maxData = 180 << 10
+	// patience is how long a request may go unanswered before the idle connections are distrusted.
+	patience = time.Second
 )
 
-// New returns an engine for [caucus.Config] that keeps the lease in the Lease which is named after
-// the cluster. It needs the verbs get, watch, create and update. The lease is 8 s by default, at
-// least 4 s, and rounded up to whole seconds. A term's token is the resource version of the write
-// that began it.
-func New(config *rest.Config, namespace string) caucus.Engine {
-	return hosted.Opener(func(cluster string) (hosted.Store, error) {
-		switch {
-		case config == nil || config.Host == "":
-			return nil, errors.New("the Kubernetes engine has no API server; load a kubeconfig, or use rest.InClusterConfig")
-		case len(validation.IsDNS1123Label(namespace)) > 0:
-			return nil, fmt.Errorf("%q cannot name a namespace; use lower-case letters, digits and '-'", namespace)
-		case len(validation.IsDNS1123Subdomain(cluster)) > 0:
-			return nil, fmt.Errorf("the cluster's name, %q, cannot name a Lease; use lower-case letters, digits, '-' and '.'", cluster)
-		}
-		client, err := newClient(config)
-		if err != nil {
-			return nil, fmt.Errorf("the settings for the API server %s: %w", config.Host, err)
-		}
-		return &record{client: client, host: config.Host, namespace: namespace, name: cluster}, nil
-	})
+// New returns an engine for caucus.Config. The default election is the Lease that is named after the
+// cluster, and needs the verbs get, watch, create and update on it. Other elections and shards use
+// further Leases in the namespace, and need list and delete as well.
+func New(config *rest.Config, namespace string) engine.Engine { return opener{config, namespace} }
+
+type opener struct {
+	config    *rest.Config
+	namespace string
+}
+
+func (o opener) Open(cluster string) (engine.Store, error) {
+	switch {
+	case o.config == nil || o.config.Host == "":
+		return nil, errors.New("the Kubernetes engine has no API server; load a kubeconfig, or use rest.InClusterConfig")
+	case len(validation.IsDNS1123Label(o.namespace)) > 0:
+		return nil, fmt.Errorf("%q cannot name a namespace; use lower-case letters, digits and '-'", o.namespace)
+	case len(validation.IsDNS1123Subdomain(cluster)) > 0:
+		return nil, fmt.Errorf("the cluster's name, %q, cannot name a Lease; use lower-case letters, digits, '-' and '.'", cluster)
+	}
+	client, err := newClient(o.config)
+	if err != nil {
+		return nil, fmt.Errorf("the settings for the API server: %w", err)
+	}
+	server := client.Get().URL()
+	location := fmt.Sprintf("Lease %s/%s at %s://%s", o.namespace, cluster, server.Scheme, server.Host)
+	return &store{layout: layout{cluster}, client: client, namespace: o.namespace, location: location}, nil
 }
 
 // newClient knows only Leases. The generated clientset would link in every type of Kubernetes, and
@@ -73,132 +78,93 @@ func newClient(shared *rest.Config) (*rest.RESTClient, error) {
 	return rest.RESTClientFor(config)
 }
 
-// record is the Lease that holds a cluster's lease.
-type record struct {
-	client                *rest.RESTClient
-	host, namespace, name string
+// store implements engine.Store. Its holders renew by writing, since client-go sees nothing else.
+type store struct {
+	layout
+	client              *rest.RESTClient
+	namespace, location string
 }
 
-func (r *record) String() string {
-	return fmt.Sprintf("Lease %s/%s at %s", r.namespace, r.name, r.host)
+func (s *store) Info() engine.Info {
+	return engine.Info{Kind: "kube", Location: s.location, RideOut: rideOut, MaxData: maxData}
 }
 
-func (r *record) Length(shortest time.Duration) time.Duration {
-	return time.Duration(wholeSeconds(max(cmp.Or(shortest, defaultLease), minLease))) * time.Second
+func (s *store) Close() { s.closeIdleConnections() }
+
+func (s *store) closeIdleConnections() {
+	if s.client.Client != nil {
+		utilnet.CloseIdleConnectionsFor(s.client.Client.Transport)
+	}
 }
 
-func (r *record) request(method string) *rest.Request {
-	// The keeper paces its own tries.
-	return r.client.Verb(method).Namespace(r.namespace).Resource("leases").MaxRetries(0)
+func (s *store) request(method string) *rest.Request {
+	// Caucus paces its own tries.
+	return s.client.Verb(method).Namespace(s.namespace).Resource("leases").MaxRetries(0)
 }
 
-func (r *record) Check(ctx context.Context, write bool) error {
-	entry, err := r.Read(ctx)
-	if err != nil {
-		return err
-	}
-	watcher, err := r.watch(ctx)
-	if err != nil {
-		return err
-	}
-	watcher.Stop()
-	if !write {
-		return nil
-	}
-	// The right to create is not asked of those who were given a Lease ready made.
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: r.name}}
-	if entry.Revision == 0 {
-		err := r.request(http.MethodPost).Param("dryRun", metav1.DryRunAll).Body(lease).Do(ctx).Error()
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return r.explain("create", err)
-		}
-	}
-	lease.UID, lease.ResourceVersion = "none", "1" // so a conflict shows that the update was allowed
-	err = r.request(http.MethodPut).Name(r.name).Param("dryRun", metav1.DryRunAll).Body(lease).Do(ctx).Error()
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return r.explain("update", err)
+func (s *store) do(ctx context.Context, request *rest.Request) rest.Result {
+	// Whatever has silenced one connection has probably silenced the idle ones too.
+	defer time.AfterFunc(patience, s.closeIdleConnections).Stop()
+	return request.Do(ctx)
 }
 
-func (r *record) Read(ctx context.Context) (hosted.Entry, error) {
+// notFound tells the API server's own answer from a 404 of some other web server.
+func notFound(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+func (s *store) Read(ctx context.Context, name string) (engine.Record, error) {
 	var lease coordinationv1.Lease
-	err := r.request(http.MethodGet).Name(r.name).Do(ctx).Into(&lease)
+	err := s.do(ctx, s.request(http.MethodGet).Name(s.leaseName(name))).Into(&lease)
 	switch {
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
-		return hosted.Entry{}, nil
+	case notFound(err):
+		return engine.Record{Name: name}, nil
 	case err != nil:
-		return hosted.Entry{}, r.explain("get", err)
+		return engine.Record{}, s.explain("get", err)
 	}
-	return decode(&lease)
+	return decode(name, &lease), nil
 }
 
-func (r *record) Swap(ctx context.Context, old hosted.Entry, next hosted.Record) (hosted.Entry, error) {
-	// An update carries the old Lease's UID too. Without it, it would create a Lease that was deleted.
-	verb, request := "update", r.request(http.MethodPut).Name(r.name)
-	base, exists := old.Object.(*coordinationv1.Lease)
-	if !exists {
-		verb, request = "create", r.request(http.MethodPost)
-		base = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: r.name}}
+func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Record, error) {
+	if err := s.Info().CheckSize(old.Name, next.Data); err != nil {
+		return engine.Record{}, err
 	}
-	lease, err := encode(base, next, time.Now())
-	if err != nil {
-		return hosted.Entry{}, err
+	// An update carries the old Lease's UID too. Without it, it would create a Lease that was deleted.
+	lease := s.encode(old, next, time.Now())
+	verb, request := "update", s.request(http.MethodPut).Name(lease.Name)
+	if old.Revision == "" {
+		verb, request = "create", s.request(http.MethodPost)
 	}
 	var written coordinationv1.Lease
-	err = request.Body(lease).Do(ctx).Into(&written)
+	err := s.do(ctx, request.Param("fieldManager", fieldManager).Body(lease)).Into(&written)
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		return hosted.Entry{}, hosted.ErrConflict
+		return engine.Record{}, engine.ErrConflict
 	case err != nil:
-		return hosted.Entry{}, r.explain(verb, err)
+		return engine.Record{}, s.explain(verb, err)
 	}
-	return decode(&written)
+	return decode(old.Name, &written), nil
 }
 
-func (r *record) watch(ctx context.Context) (watch.Interface, error) {
-	// Selecting by name is what lets a role limit the watch to this one Lease.
-	watcher, err := r.request(http.MethodGet).Param("watch", "true").Param("fieldSelector", "metadata.name="+r.name).Watch(ctx)
-	return watcher, r.explain("watch", err)
+func (s *store) Delete(ctx context.Context, old engine.Record) error {
+	lease := s.leaseOf(old)
+	unchanged := &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}
+	err := s.do(ctx, s.request(http.MethodDelete).Name(lease.Name).Body(&metav1.DeleteOptions{Preconditions: unchanged})).Error()
+	if apierrors.IsConflict(err) || notFound(err) {
+		return engine.ErrConflict
+	}
+	return s.explain("delete", err)
 }
 
-func (r *record) Watch(ctx context.Context, see func(hosted.Entry)) error {
-	watcher, err := r.watch(ctx)
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		var entry hosted.Entry
-		lease, ok := event.Object.(*coordinationv1.Lease)
-		if !ok {
-			return apierrors.FromObject(event.Object)
-		}
-		if event.Type != watch.Deleted {
-			if entry, err = decode(lease); err != nil {
-				return err
-			}
-		}
-		see(entry)
-	}
-	return nil
-}
-
-func (r *record) Close() {
-	if r.client.Client != nil {
-		utilnet.CloseIdleConnectionsFor(r.client.Client.Transport)
-	}
-}
-
-func (r *record) explain(verb string, err error) error {
+func (s *store) explain(verb string, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, "NamespaceTerminating"):
-		return fmt.Errorf("%w; bind a Role in %s with the rule {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [%s]}", err, r.namespace, verb)
+		return engine.Denied(fmt.Errorf("%w; bind a Role in %s with the rule {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [%s]}", err, s.namespace, verb))
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%w; the API server does not accept this token or client certificate", err)
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
+	case notFound(err):
 		return fmt.Errorf("%w; create it, or name another namespace", err)
 	}
 	if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer && !apierrors.IsUnexpectedServerError(err) {

@@ -1,71 +1,156 @@
 package kube
 
 import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"strconv"
+	"hash/crc32"
+	"math"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/caucus/caucus/internal/hosted"
+	"github.com/caucus/caucus/engine"
 )
 
-const annotationKey = "caucus/record"
+const (
+	headerAnnotation = "caucus/header"
+	dataAnnotation   = "caucus/data"
+	// firstAnnotation is where the first release of Caucus keeps its record.
+	firstAnnotation = "caucus/record"
+	// fieldManager is the name under which the API server notes what Caucus has written.
+	fieldManager = "caucus-election"
+)
 
-// annotation holds the whole record, of which the Lease's own fields are a copy for client-go.
-// client-go leaves it in place when it takes the Lease, but counts a transition, so the annotation
-// is in force only while the counts agree.
-type annotation struct {
-	hosted.Record
-	Transitions int32 `json:"transitions"`
+// header says what Caucus last wrote, of which the Lease's own fields are a copy for client-go.
+// client-go leaves the annotations in place when it takes the Lease, but counts a transition.
+type header struct {
+	Holder      string        `json:"holder,omitempty"`
+	Lease       time.Duration `json:"lease,omitempty"`
+	Transitions int32         `json:"transitions"`
+	Base64      bool          `json:"base64,omitempty"`
+	Checksum    uint32        `json:"checksum"`
+	// Nonce makes each write a change, which the API server would otherwise skip. It also tells two
+	// writes apart when a restored server uses a resource version a second time.
+	Nonce string `json:"nonce"`
 }
 
-func wholeSeconds(d time.Duration) int32 { return int32((d + time.Second - 1) / time.Second) }
+// firstFormat is the part of the first release's annotation that the Lease's own fields do not repeat.
+type firstFormat struct {
+	Holder      string `json:"holder"`
+	Vacant      bool   `json:"vacant"`
+	Token       uint64 `json:"token"`
+	Transitions int32  `json:"transitions"`
+}
 
-func decode(lease *coordinationv1.Lease) (hosted.Entry, error) {
-	revision, err := strconv.ParseUint(lease.ResourceVersion, 10, 53)
-	if err != nil || revision == 0 {
-		return hosted.Entry{}, fmt.Errorf("the resource version %q cannot serve as a token, which is a number below 2^53", lease.ResourceVersion)
-	}
-	entry := hosted.Entry{Revision: revision, Object: lease, Record: hosted.Record{
+func decode(name string, lease *coordinationv1.Lease) engine.Record {
+	var own header
+	written := json.Unmarshal([]byte(lease.Annotations[headerAnnotation]), &own) == nil
+	data, sound := decodeData(lease.Annotations[dataAnnotation], own)
+	record := engine.Record{
+		Name: name, Revision: engine.Revision(string(lease.UID) + "/" + lease.ResourceVersion + "/" + own.Nonce),
+		Data: data, Native: lease,
 		Holder: ptr.Deref(lease.Spec.HolderIdentity, ""),
-		Length: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
-	}}
-	var own annotation
-	inForce := json.Unmarshal([]byte(lease.Annotations[annotationKey]), &own) == nil &&
-		own.Transitions == ptr.Deref(lease.Spec.LeaseTransitions, 0)
-	switch {
-	case !inForce:
-	case own.Holder == entry.Holder:
-		entry.Record = own.Record
-	case own.Holder != "":
-		// Someone else cleared or changed the holder, who may not know. A client-go candidate does
-		// that when it releases a Lease that it has already lost.
-		entry.Record = hosted.Record{Holder: own.Holder, Length: max(own.Length, entry.Length), Vacant: true}
+		Lease:  time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
 	}
-	return entry, nil
+	switch transitions := ptr.Deref(lease.Spec.LeaseTransitions, 0); {
+	case !written:
+		record.State, record.Token = foreignState(lease)
+	case copied(lease):
+		record.State = engine.Suspect
+	case transitions > own.Transitions:
+		record.State, record.Token = foreignState(lease)
+	case transitions == own.Transitions && record.Holder == own.Holder && sound:
+		record.State, record.Lease = engine.Intact, own.Lease
+	default:
+		// Someone has cleared or changed the holder, who may not know. A client-go candidate does that
+		// when it releases a Lease that it has already lost.
+		record.State = engine.Suspect
+	}
+	if record.State == engine.Suspect {
+		record.Lease = max(record.Lease, own.Lease)
+	}
+	return record
 }
 
-// encode returns base with the record in it, and all else as it was.
-func encode(base *coordinationv1.Lease, record hosted.Record, now time.Time) (*coordinationv1.Lease, error) {
-	lease := base.DeepCopy()
+func decodeData(text string, own header) (data []byte, sound bool) {
+	data = []byte(text)
+	if own.Base64 {
+		data, _ = base64.StdEncoding.DecodeString(text) // the checksum tells
+	}
+	if crc32.ChecksumIEEE(data) != own.Checksum {
+		return nil, false
+	}
+	return data, true
+}
+
+// copied reports whether the header was put there by something other than Caucus, as when a saved
+// copy of the Lease is applied. The API server notes who last changed each field.
+func copied(lease *coordinationv1.Lease) bool {
+	return slices.ContainsFunc(lease.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		fields, _ := json.Marshal(entry.FieldsV1) // it is JSON already
+		return entry.Manager != fieldManager && bytes.Contains(fields, []byte(`"f:`+headerAnnotation+`"`))
+	})
+}
+
+// foreignState judges a Lease that Caucus was not the last to take.
+func foreignState(lease *coordinationv1.Lease) (state engine.State, token uint64) {
+	spec := lease.Spec
+	holder, seconds := ptr.Deref(spec.HolderIdentity, ""), ptr.Deref(spec.LeaseDurationSeconds, 0)
+	var first firstFormat
+	if json.Unmarshal([]byte(lease.Annotations[firstAnnotation]), &first) == nil && first.Transitions == ptr.Deref(spec.LeaseTransitions, 0) {
+		if first.Vacant || first.Holder != holder {
+			return engine.Suspect, 0
+		}
+		token = first.Token
+	}
+	// A release sets a duration of one second and the time. A manifest has neither, and a saved copy
+	// has a time from before the Lease was made.
+	released := seconds == 1 && spec.RenewTime != nil && !spec.RenewTime.Time.Before(lease.CreationTimestamp.Time)
+	if holder != "" && seconds > 0 || holder == "" && released {
+		return engine.Foreign, token
+	}
+	return engine.Suspect, 0
+}
+
+// encode returns the Lease of old with next in it, and all else as it was.
+func (l layout) encode(old, next engine.Record, now time.Time) *coordinationv1.Lease {
+	lease := l.leaseOf(old)
 	spec := &lease.Spec
 	transitions := ptr.Deref(spec.LeaseTransitions, 0)
-	renewed := now
-	if record.Claims() {
+	changesHands := old.State != engine.Intact || next.Holder != old.Holder
+	if changesHands && next.Holder != "" {
 		transitions++
 		spec.AcquireTime = &metav1.MicroTime{Time: now}
-	} else if record.Held() && spec.RenewTime != nil && now.Unix() <= spec.RenewTime.Unix() {
-		// client-go compares whole seconds, and would take this renewal for silence.
-		renewed = time.Unix(spec.RenewTime.Unix()+1, 0)
 	}
-	spec.HolderIdentity, spec.LeaseTransitions = &record.Holder, &transitions
-	spec.LeaseDurationSeconds = new(max(1, wholeSeconds(record.Length)))
-	spec.RenewTime = &metav1.MicroTime{Time: renewed}
-	encoded, err := json.Marshal(annotation{record, transitions})
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationKey, string(encoded))
-	return lease, err
+	switch {
+	case changesHands || spec.RenewTime == nil:
+		spec.RenewTime = &metav1.MicroTime{Time: now}
+	case next.Renews && now.Unix() > spec.RenewTime.Unix():
+		spec.RenewTime.Time = now
+	case next.Renews:
+		// client-go compares whole seconds, and would take this renewal for silence.
+		spec.RenewTime.Time = time.Unix(spec.RenewTime.Unix()+1, 0)
+	}
+	spec.HolderIdentity, spec.LeaseTransitions = &next.Holder, &transitions
+	spec.LeaseDurationSeconds = new(int32(max(1, min(math.Ceil(next.Lease.Seconds()), math.MaxInt32))))
+
+	own := header{
+		Holder: next.Holder, Lease: next.Lease, Transitions: transitions, Nonce: rand.Text()[:13],
+		Checksum: crc32.ChecksumIEEE(next.Data), Base64: slices.ContainsFunc(next.Data, func(b byte) bool { return b < ' ' || b > '~' }),
+	}
+	text := string(next.Data)
+	if own.Base64 {
+		text = base64.StdEncoding.EncodeToString(next.Data)
+	}
+	encoded, _ := json.Marshal(own) // strings and numbers cannot fail
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, headerAnnotation, string(encoded))
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, dataAnnotation, text)
+	delete(lease.Annotations, firstAnnotation)
+	lease.ManagedFields = nil // the API server keeps its own
+	return lease
 }

@@ -21,7 +21,7 @@ func addCompletion(root *cobra.Command) {
 		"timing":     spellAll(study.Timings()),
 		"counter":    spellAll([]ring.Counter{ring.NodeCounter, ring.MessageCounter}),
 		"delays":     spellAll([]ring.Delays{ring.UnitDelays, ring.RandomDelays}),
-		"engine":     {raftEngine, etcdEngine, kubeEngine},
+		"engine":     {raftEngine, etcdEngine, kubeEngine, postgresEngine},
 	})
 
 	root.InitDefaultCompletionCmd()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -16,9 +17,10 @@ import (
 )
 
 const (
-	raftEngine = "raft"
-	etcdEngine = "etcd"
-	kubeEngine = "kube"
+	raftEngine     = "raft"
+	etcdEngine     = "etcd"
+	kubeEngine     = "kube"
+	postgresEngine = "postgres"
 )
 
 // engineFlags say where the lease lives.
@@ -26,6 +28,7 @@ type engineFlags struct {
 	kind                           string
 	etcd                           etcdFlags
 	namespace, kubeconfig, context string
+	dsn                            string
 
 	names []string // of all these flags
 }
@@ -33,11 +36,12 @@ type engineFlags struct {
 func (f *engineFlags) register(flags *pflag.FlagSet) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.SortFlags = false
-	own.StringVar(&f.kind, "engine", raftEngine, "the `KIND` of place where the lease lives: raft (in the members), etcd or kube")
+	own.StringVar(&f.kind, "engine", raftEngine, "the `KIND` of place where the lease lives: raft (in the members), etcd, kube or postgres")
 	f.etcd.register(own)
 	own.StringVar(&f.namespace, "namespace", "", "the Kubernetes `NAMESPACE` of the Lease (default: the context's, or the pod's)")
 	own.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as for kubectl, or the pod's credentials)")
 	own.StringVar(&f.context, "context", "", "the kubeconfig's `CONTEXT` (default: the current one)")
+	own.StringVar(&f.dsn, "dsn", "", "PostgreSQL's connection `URL`; CAUCUS_DSN keeps its password out of the process list")
 	own.VisitAll(func(flag *pflag.Flag) { f.names = append(f.names, flag.Name) })
 	flags.AddFlagSet(own)
 }
@@ -48,10 +52,14 @@ func (f *engineFlags) hosted() bool { return f.kind != raftEngine }
 // check refuses flags that would be ignored.
 func (f *engineFlags) check() error {
 	switch {
-	case f.kind != raftEngine && f.kind != etcdEngine && f.kind != kubeEngine:
-		return usageErrorf("--engine %q is unknown; choose raft, etcd or kube", f.kind)
-	case f.kind != etcdEngine && (len(f.etcd.endpoints) > 0 || f.etcd.tls != clientv3.SecureConfig{} || !f.etcd.auth.Empty()):
+	case !slices.Contains([]string{raftEngine, etcdEngine, kubeEngine, postgresEngine}, f.kind):
+		return usageErrorf("--engine %q is unknown; choose raft, etcd, kube or postgres", f.kind)
+	case f.kind != etcdEngine && (len(f.etcd.endpoints) > 0 || f.etcd.tls != clientv3.SecureConfig{} || f.etcd.auth.Username != ""):
 		return usageErrorf("--endpoints, the certificates and --user are for etcd; add --engine etcd, or drop them")
+	case f.kind != etcdEngine && f.kind != postgresEngine && f.etcd.auth.Password != "":
+		return usageErrorf("--password is for etcd or PostgreSQL; add --engine etcd or --engine postgres, or drop it")
+	case f.kind != postgresEngine && f.dsn != "":
+		return usageErrorf("--dsn is for PostgreSQL; add --engine postgres, or drop it")
 	case f.kind != kubeEngine && cmp.Or(f.namespace, f.kubeconfig, f.context) != "":
 		return usageErrorf("--namespace, --kubeconfig and --context are for Kubernetes; add --engine kube, or drop them")
 	}
@@ -60,8 +68,8 @@ func (f *engineFlags) check() error {
 
 // alone completes the config of a node that has an engine and no peers.
 func (f *engineFlags) alone(config caucus.Config) (caucus.Config, error) {
-	if config.Witness || config.Priority != 0 || config.Clients != 0 || config.Listen != "" {
-		return config, usageErrorf("--witness, --priority, --clients and --listen need --peers; without peers, any candidate may take the lease")
+	if config.Clients != 0 || config.Listen != "" {
+		return config, usageErrorf("--clients and --listen need --peers; without peers, use --near to place the leader")
 	}
 	if config.Name != "" {
 		return config, nil
@@ -78,6 +86,8 @@ func (f *engineFlags) open() (engine caucus.Engine, closeEngine func(), err erro
 		return f.openEtcd()
 	case kubeEngine:
 		engine, err = f.openKube()
+	case postgresEngine:
+		engine, err = openPostgres(f.dsn, f.etcd.auth.Password)
 	}
 	return engine, func() {}, err
 }

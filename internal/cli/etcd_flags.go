@@ -33,7 +33,7 @@ func (f *etcdFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tls.Cert, "cert", "", "present the client certificate in `FILE` to etcd")
 	flags.StringVar(&f.tls.Key, "key", "", "the `FILE` that holds the key of --cert")
 	flags.StringVar(&f.auth.Username, "user", "", "the etcd user, as `NAME[:PASSWORD]`")
-	flags.StringVar(&f.auth.Password, "password", "", "the `PASSWORD` of --user; CAUCUS_PASSWORD keeps it out of the process list")
+	flags.StringVar(&f.auth.Password, "password", "", "the `PASSWORD` of --user or --dsn; CAUCUS_PASSWORD keeps it out of the process list")
 }
 
 // config checks the flags and reads the certificates.

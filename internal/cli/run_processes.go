@@ -48,7 +48,7 @@ func withoutSettings(env []string, flags *pflag.FlagSet) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		setting, ours := strings.CutPrefix(name, variablePrefix)
 		setting = strings.ToLower(strings.ReplaceAll(setting, "_", "-"))
-		return ours && (flags.Lookup(setting) != nil || setting == "node" || setting == "token" ||
+		return isOwnPGPassword(entry, flags) || ours && (flags.Lookup(setting) != nil || setting == "node" || setting == "token" ||
 			strings.Contains(setting, "secret") || strings.Contains(setting, "password"))
 	})
 }

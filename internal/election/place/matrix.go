@@ -104,6 +104,9 @@ func (m *Matrix) Rank() []Result {
 	return sorted(results)
 }
 
+// Beats reports whether r comes before other by the rule alone.
+func (r *Result) Beats(other *Result) bool { return r.key.Compare(other.key) < 0 }
+
 // sorted sorts pointers, since a result is large.
 func sorted(results []Result) []Result {
 	order := make([]*Result, len(results))

@@ -2,7 +2,6 @@ package caucus_test
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
@@ -22,7 +22,6 @@ type bubble struct {
 	names   []string
 	secret  string
 	nodes   map[string]*caucus.Node
-	disks   map[string]*fakeDisk
 	// slept is added to every node's clock, as a suspend would be.
 	slept atomic.Int64
 	clock clock.Source
@@ -33,10 +32,9 @@ func inBubble(t *testing.T, names []string, test func(*testing.T, *bubble)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bubble{
 			t: t, network: wan.New(1), names: names, secret: caucus.NewSecret(),
-			nodes: map[string]*caucus.Node{}, disks: map[string]*fakeDisk{}, clock: clock.Runtime(),
+			nodes: map[string]*caucus.Node{}, clock: clock.Runtime(),
 		}
 		for _, from := range names {
-			b.disks[from] = &fakeDisk{id: rand.Uint64N(1<<60) + 1}
 			for _, to := range names {
 				b.network.SetDelay(from, to, time.Millisecond)
 			}
@@ -54,7 +52,7 @@ func (b *bubble) start(name string, change func(*caucus.Config)) *caucus.Node {
 		change(&config)
 	}
 	source := func() clock.Time { return b.clock().Add(time.Duration(b.slept.Load())) }
-	node, err := caucus.Start(b.t.Context(), caucus.OnFakeTime(config, source, b.disks[name]))
+	node, err := caucus.Start(inject.With(b.t.Context(), inject.Parts{Clock: source, Isolated: true, NoDisk: true}), config)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -121,23 +119,4 @@ func within[T any](t *testing.T, limit time.Duration, values <-chan T) T {
 		t.Fatalf("nothing came within %v", limit)
 		panic("unreachable")
 	}
-}
-
-type fakeDisk struct {
-	id      uint64
-	state   []byte
-	blocked atomic.Pointer[chan struct{}]
-}
-
-func (d *fakeDisk) ID() uint64    { return d.id }
-func (d *fakeDisk) State() []byte { return d.state }
-func (d *fakeDisk) Close() error  { return nil }
-
-func (d *fakeDisk) Save(state []byte) error {
-	if blocked := d.blocked.Load(); blocked != nil {
-		<-*blocked
-	}
-	time.Sleep(time.Millisecond)
-	d.state = state
-	return nil
 }

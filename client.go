@@ -3,189 +3,172 @@ package caucus
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
-	"time"
 
-	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/tenure"
 )
 
-const (
-	// awaitLeader is how long to wait for the leader's own account once another member has given one.
-	awaitLeader = 500 * time.Millisecond
-	repeatAfter = 50 * time.Millisecond
-)
-
-// Client inspects and commands a running cluster from outside. It need not be a member.
-// Its commands wait for a leader, and for their own effect, for as long as their context allows.
+// Client inspects and commands a running cluster from outside, and takes no part in it. It needs
+// Secrets with Join or Peers, or else an Engine. Its commands wait for a majority, and for their own
+// effect, for as long as their context allows. Repeating one is harmless.
 type Client struct {
 	Peers   map[string]string // name to host:port; one that is up is enough
+	Join    []string          // the same without names
 	Secrets []string
+	Engine  Engine // used when there is no address to call
 	Cluster string // the default is "caucus"
+
+	// Election is the one that Status, History, Transfer and Unpin are about. If it is empty, History
+	// is about all, and the others are about the default election.
+	Election string
+
+	node *Node // set by Node.Client
 }
 
-// request and reply are what a client and a node say to each other.
-type request struct {
-	Command *tenure.Command `json:"command,omitempty"` // or else it asks for the status
+// Client returns a client that reaches the cluster as this node does, for as long as the node runs.
+func (n *Node) Client() Client { return Client{node: n, Cluster: n.config.Cluster} }
+
+// operator is one way to reach a cluster, for the length of one call of a Client.
+type operator interface {
+	// status and history take an empty name as Client.Election does.
+	status(ctx context.Context, name string) (Status, error)
+	history(ctx context.Context, name string) (History, error)
+	// order returns once the order is done or refused.
+	order(context.Context, election.Order) error
+	close()
 }
 
-type reply struct {
-	Status  *Status `json:"status,omitempty"`
-	Done    bool    `json:"done,omitempty"`
-	Refusal string  `json:"refusal,omitempty"`
-}
-
-// Status returns the leader's account of the cluster, or failing that another member's.
-func (c Client) Status(ctx context.Context) (Status, error) {
-	if len(c.Peers) == 0 {
-		return Status{}, errors.New("no peers are listed; name at least one member")
+func (c Client) open(ctx context.Context) (operator, error) {
+	if err := c.check(); err != nil {
+		return nil, mesh.BadConfig(err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var (
-		mu       sync.Mutex
-		best     *Status
-		failures = map[string]error{}
-		patience *time.Timer
-	)
-	eachPeer(c.Peers, func(name, address string) {
-		answer, err := c.call(ctx, address, request{})
-		mu.Lock()
-		defer mu.Unlock()
-		switch status := answer.Status; {
-		case status == nil:
-			failures[name] = cmp.Or(err, errors.New(answer.Refusal))
-		case status.Leader == status.Node && (best == nil || status.Token >= best.Token):
-			best = status
-			cancel()
-		case best == nil:
-			best, patience = status, time.AfterFunc(awaitLeader, cancel)
-		case status.Token > best.Token:
-			best = status
+	cluster := cmp.Or(c.Cluster, mesh.DefaultCluster)
+	switch {
+	case c.node != nil:
+		return c.node.operator()
+	case len(c.Peers) > 0 || len(c.Join) > 0:
+		return newCaller(c.Peers, c.Join, func(ctx context.Context, address string, request []byte) ([]byte, error) {
+			return mesh.Call(ctx, cluster, c.Secrets, address, request)
+		}), nil
+	}
+	return visit(ctx, c.Engine, cluster)
+}
+
+func (c Client) check() error {
+	switch {
+	case c.node == nil && len(c.Peers) == 0 && len(c.Join) == 0 && c.Engine == nil:
+		return errors.New("no peers are listed; name at least one member, an address to join or an engine")
+	case len(c.Join) > 0:
+		if err := mesh.CheckJoin(c.Join); err != nil {
+			return err
 		}
-	})
-	if patience != nil {
-		patience.Stop()
 	}
-	if best == nil {
-		name := slices.Min(slices.Collect(maps.Keys(failures)))
-		return Status{}, fmt.Errorf("no member answered; %s: %w", name, failures[name])
-	}
-	return *best, nil
+	return CheckElection(cmp.Or(c.Election, DefaultElection), 1)
 }
 
-// Transfer moves the lead to the named member, and keeps it there until [Client.Unpin] or until
-// that member fails.
+// Status returns the account of a member that is in touch with a majority, or failing that another's.
+func (c Client) Status(ctx context.Context) (Status, error) {
+	cluster, err := c.open(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	defer cluster.close()
+	return cluster.status(ctx, c.Election)
+}
+
+// History returns the latest terms, with why each began.
+func (c Client) History(ctx context.Context) (History, error) {
+	cluster, err := c.open(ctx)
+	if err != nil {
+		return History{}, err
+	}
+	defer cluster.close()
+	return cluster.history(ctx, c.Election)
+}
+
+// Transfer moves the lead, or every shard, to the named node. It stays there until [Client.Unpin] or
+// until that node fails.
 func (c Client) Transfer(ctx context.Context, name string) error {
-	return c.command(ctx, tenure.Command{Op: tenure.OpPin, Name: name})
+	return c.pin(ctx, election.Pin, election.AllShards, name)
 }
 
-// Unpin lets placement choose the leader again.
+// TransferShard is Transfer for one shard.
+func (c Client) TransferShard(ctx context.Context, shard int, name string) error {
+	if err := checkShard(shard); err != nil {
+		return err
+	}
+	return c.pin(ctx, election.Pin, shard, name)
+}
+
+// Unpin undoes every transfer in the election, so that placement chooses again.
 func (c Client) Unpin(ctx context.Context) error {
-	return c.command(ctx, tenure.Command{Op: tenure.OpUnpin})
+	return c.pin(ctx, election.Unpin, election.AllShards, "")
+}
+
+// UnpinShard undoes TransferShard.
+func (c Client) UnpinShard(ctx context.Context, shard int) error {
+	if err := checkShard(shard); err != nil {
+		return err
+	}
+	return c.pin(ctx, election.Unpin, shard, "")
+}
+
+func checkShard(shard int) error {
+	if shard < 0 || shard >= election.MaxShards {
+		return mesh.BadConfig(fmt.Errorf("there is no shard %d; they are numbered from 0, and an election has at most %d", shard, election.MaxShards))
+	}
+	return nil
+}
+
+func (c Client) pin(ctx context.Context, verb election.Verb, shard int, node string) error {
+	return c.order(ctx, election.Order{Verb: verb, Node: node, Election: cmp.Or(c.Election, DefaultElection), Shard: shard})
+}
+
+// Drain moves all terms away from the named node, each with its full grace, and returns once the node
+// holds none. They stay away, through restarts, until [Client.Undrain]. A drained member still votes.
+func (c Client) Drain(ctx context.Context, name string) error {
+	return c.order(ctx, election.Order{Verb: election.Drain, Node: name})
+}
+
+// Undrain lets the named node lead again.
+func (c Client) Undrain(ctx context.Context, name string) error {
+	return c.order(ctx, election.Order{Verb: election.Undrain, Node: name})
+}
+
+// DeleteElection forgets an election that has no candidates, with its checkpoints and pins.
+func (c Client) DeleteElection(ctx context.Context, name string) error {
+	if err := CheckElection(name, 1); err != nil {
+		return err
+	}
+	return c.order(ctx, election.Order{Verb: election.Delete, Election: name})
 }
 
 // AddMember admits a member, or changes its stored address. A new member gets its vote once it
 // has been started and has caught up.
 func (c Client) AddMember(ctx context.Context, name, address string) error {
-	if _, err := mesh.ParsePeers(name + "=" + address); err != nil {
-		return err
+	if err := mesh.CheckPeers(map[string]string{name: address}); err != nil {
+		return mesh.BadConfig(err)
 	}
-	return c.command(ctx, tenure.Command{Op: tenure.OpAdd, Name: name, Address: address})
+	return c.order(ctx, election.Order{Verb: election.AddMember, Node: name, Address: address})
 }
 
 // RemoveMember removes a member, unless the live ones would then be no majority.
 func (c Client) RemoveMember(ctx context.Context, name string) error {
-	return c.command(ctx, tenure.Command{Op: tenure.OpRemove, Name: name})
+	return c.order(ctx, election.Order{Verb: election.RemoveMember, Node: name})
 }
 
-// command repeats a command to every member, since the lead may move meanwhile, until one that
-// leads has done it or refused.
-func (c Client) command(ctx context.Context, command tenure.Command) error {
-	status, err := c.Status(ctx)
+func (c Client) order(ctx context.Context, order election.Order) error {
+	if order.Verb != election.Unpin && order.Verb != election.Delete {
+		if err := mesh.CheckName(order.Node); err != nil {
+			return mesh.BadConfig(fmt.Errorf("the node's %w", err))
+		}
+	}
+	cluster, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	addresses := map[string]string{}
-	for _, node := range status.Nodes {
-		addresses[node.Name] = cmp.Or(c.Peers[node.Name], node.Address)
-	}
-	if _, known := addresses[command.Name]; !known && command.Op == tenure.OpRemove {
-		return fmt.Errorf("%q is not a member; the members are %s", command.Name, strings.Join(slices.Sorted(maps.Keys(addresses)), ", "))
-	}
-	polling, stop := context.WithCancel(ctx)
-	defer stop()
-	outcomes := make(chan reply, len(addresses))
-	eachPeer(addresses, func(_, address string) {
-		for polling.Err() == nil {
-			// A member that is down now may be the next leader, so its failure ends nothing.
-			if answer, _ := c.call(polling, address, request{&command}); answer.Done || answer.Refusal != "" {
-				outcomes <- answer
-				stop()
-			}
-			clock.Sleep(polling, repeatAfter)
-		}
-	})
-	if len(outcomes) == 0 {
-		return fmt.Errorf("the command was not confirmed, though it may yet take effect (%w); when it was sent: %s", context.Cause(ctx), status.Why)
-	}
-	if outcome := <-outcomes; !outcome.Done {
-		return errors.New(outcome.Refusal)
-	}
-	return nil
-}
-
-func (c Client) call(ctx context.Context, address string, asked request) (reply, error) {
-	encoded, err := json.Marshal(asked)
-	if err != nil {
-		return reply{}, err
-	}
-	encoded, err = mesh.Call(ctx, cmp.Or(c.Cluster, mesh.DefaultCluster), c.Secrets, address, encoded)
-	if err != nil {
-		return reply{}, err
-	}
-	var answer reply
-	if err := json.Unmarshal(encoded, &answer); err != nil {
-		return reply{}, fmt.Errorf("read the answer of %s: %w", address, err)
-	}
-	return answer, nil
-}
-
-func eachPeer(peers map[string]string, visit func(name, address string)) {
-	var visits sync.WaitGroup
-	for name, address := range peers {
-		visits.Go(func() { visit(name, address) })
-	}
-	visits.Wait()
-}
-
-// answerClient is the node's side of a Client's call.
-func (n *Node) answerClient(_ context.Context, encoded []byte) []byte {
-	var (
-		asked  request
-		answer reply
-	)
-	err := json.Unmarshal(encoded, &asked)
-	switch {
-	case err != nil:
-	case asked.Command == nil:
-		answer.Status = new(n.Status())
-	default:
-		answer.Done, err = n.keeper.Do(*asked.Command)
-	}
-	if err != nil && !errors.Is(err, tenure.ErrNotLeader) {
-		answer.Refusal = err.Error()
-	}
-	encoded, err = json.Marshal(answer)
-	if err != nil {
-		n.config.Logger.Error("cannot answer a client", "cause", err)
-	}
-	return encoded
+	defer cluster.close()
+	return cluster.order(ctx, order)
 }

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
 
 const (
-	healthPeriod = time.Second // also each check's time-out
+	healthPeriod = time.Second
 
 	failuresToWithdraw = 3
 	passesToReturn     = 2
@@ -19,7 +20,7 @@ const (
 func (n *Node) watchHealth() {
 	ticker := time.NewTicker(healthPeriod)
 	defer ticker.Stop()
-	check := healthCheck{run: n.config.Health}
+	check := healthCheck{run: n.config.Health, timeout: n.config.HealthTimeout}
 	healthy, against, needed := false, 0, 1
 	for first := true; ; first = false {
 		err := check.once(n.ctx)
@@ -34,10 +35,9 @@ func (n *Node) watchHealth() {
 			if healthy {
 				needed = failuresToWithdraw
 			}
-			n.offer(func(p *place.Profile) { p.Healthy = healthy })
-			n.logHealth(err)
+			n.reportHealth(err)
 		} else if first {
-			n.logHealth(err)
+			n.reportHealth(err)
 		}
 		select {
 		case <-ticker.C:
@@ -47,23 +47,27 @@ func (n *Node) watchHealth() {
 	}
 }
 
-func (n *Node) logHealth(err error) {
-	if err != nil {
-		n.config.Logger.Warn("unhealthy, so not a candidate", "cause", err)
-		return
+func (n *Node) reportHealth(err error) {
+	var detail string
+	if err == nil {
+		n.logger.Info("healthy")
+	} else {
+		detail = election.Clip(err.Error())
+		n.logger.Warn("unhealthy, so not a candidate", "cause", err)
 	}
-	n.config.Logger.Info("healthy")
+	n.offer(func(p *pb.Profile) { p.Healthy, p.HealthDetail = err == nil, detail })
 }
 
 // healthCheck runs one check at a time. One that ignores its context goes on failing until it
 // returns, so hung checks do not pile up.
 type healthCheck struct {
 	run     func(context.Context) error
+	timeout time.Duration
 	running chan error
 }
 
 func (h *healthCheck) once(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, healthPeriod, fmt.Errorf("the check took more than %v", healthPeriod))
+	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, fmt.Errorf("the check took more than %v", h.timeout))
 	defer cancel()
 	if h.running != nil {
 		select {

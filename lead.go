@@ -1,102 +1,174 @@
 package caucus
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 
-	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/mesh"
 )
 
-// ErrClosed is what [Node.Lead] returns when the node is closed.
-var ErrClosed = errors.New("the node is closed")
+var errWorkExited = errors.New("the work panicked, or ended its goroutine")
 
-// Lead stands for election, and calls work once for each term that the node wins. The work's
-// context ends before the lease does, and the lease is released only after the work has returned.
-//
-// After a lost term the node stands again. Lead returns when ctx ends, with ctx's error; when the
-// work returns of its own accord, with its result; or with any error of the work's other than its
-// context's. Only one call may run at a time.
-func (n *Node) Lead(ctx context.Context, work func(context.Context, *Term) error) error {
-	if err := n.stand(); err != nil {
+// candidacy is one call of Lead.
+type candidacy struct {
+	node     *Node
+	election string
+	work     func(context.Context, *Term) error
+
+	// ctx is the parent of the terms' contexts. Being the standard library's own type, it lets the
+	// listener derive them without running a user's code.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// result is what Lead returns, if anything but its context ended it.
+	result   atomic.Pointer[error]
+	resigned atomic.Bool // the work returned of its own accord
+	// withdraw returns only once the backend will begin no more terms.
+	withdraw func()
+
+	terms []atomic.Pointer[Term] // by shard
+	held  atomic.Int32           // how many of those are set
+	// won passes a single shard's term to the caller's goroutine. The backend begins no term until the
+	// shard's last is finished, so it has room.
+	won    chan *Term
+	shards sync.WaitGroup // the goroutines that serve several
+}
+
+func (n *Node) lead(ctx context.Context, name, group string, shards int, work func(context.Context, *Term) error) error {
+	if err := checkCandidacy(name, group, shards); err != nil {
 		return err
 	}
-	defer n.standDown()
-	for {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	c := &candidacy{node: n, election: name, work: work, terms: make([]atomic.Pointer[Term], shards), won: make(chan *Term, 1)}
+	c.withdraw = sync.OnceFunc(func() { n.backend.Withdraw(name) })
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	defer c.cancel(nil)
+	state, err := n.enter(c)
+	if err != nil {
+		return err
+	}
+	defer n.leave(state)
+	defer context.AfterFunc(n.ctx, func() { c.end(n.Err()) })()
+
+	select {
+	case <-n.rivals.cleared:
+	case <-c.ctx.Done():
+	}
+	if c.ctx.Err() == nil && n.Err() == nil {
+		c.run(&pb.Candidacy{Shards: uint32(shards), Group: group})
+	}
+	if c.resigned.Load() {
+		n.resignedIn.Store(&ctx)
+	}
+	if result := c.result.Load(); result != nil {
+		return *result
+	}
+	return cmp.Or(ctx.Err(), n.Err())
+}
+
+func checkCandidacy(name, group string, shards int) error {
+	if err := election.CheckName(group); group != "" && err != nil {
+		return mesh.BadConfig(fmt.Errorf("the group's %w", err))
+	}
+	return CheckElection(name, shards)
+}
+
+// run stands until the candidacy ends, and returns once every term is finished.
+func (c *candidacy) run(wish *pb.Candidacy) {
+	c.node.backend.Stand(c.election, wish)
+	// The grace starts with the withdrawal, which therefore cannot wait for the work.
+	defer context.AfterFunc(c.ctx, c.withdraw)()
+	defer func() {
+		c.withdraw()
+		c.shards.Wait()
 		select {
-		case <-ctx.Done():
-		case <-n.ctx.Done():
-			return ErrClosed
-		case term := <-n.won:
-			if again, err := n.serve(ctx, term, work); !again {
-				return err
-			}
+		case term := <-c.won: // it was won just as the node withdrew
+			c.finish(term, nil)
+		default:
+		}
+	}()
+	for {
+		select {
+		case term := <-c.won:
+			c.serve(term)
+		case <-c.ctx.Done():
+			return
 		}
 	}
 }
 
-// serve runs the work for one term, and reports whether to stand again.
-func (n *Node) serve(ctx context.Context, term *Term, work func(context.Context, *Term) error) (again bool, err error) {
-	defer func() {
-		if !again {
-			n.withdraw() // before the release, so that the lead is not handed back here
-		}
-		n.finish(term)
-	}()
-	if ctx.Err() != nil || term.ctx.Err() != nil || !term.Valid() {
-		return true, nil
+// end makes Lead return result, unless it is returning already.
+func (c *candidacy) end(result error) {
+	if c.ctx.Err() == nil && c.result.CompareAndSwap(nil, &result) {
+		c.cancel(result)
 	}
-	workCtx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(term.ctx, func() { cancel(context.Cause(term.ctx)) })()
-	withdrawn := make(chan struct{})
-	stopWatching := context.AfterFunc(ctx, func() { n.withdraw(); close(withdrawn) })
-	defer func() {
-		if !stopWatching() {
-			<-withdrawn // or it could withdraw a later call of Lead
-		}
-	}()
-
-	err = work(workCtx, term)
-
-	// After a pause the work may see Valid turn false before any timer has ended its context.
-	told := ctx.Err() != nil || term.ctx.Err() != nil || !term.Valid()
-	obeyed := err == nil || errors.Is(err, workCtx.Err()) || errors.Is(err, context.Cause(workCtx))
-	return told && obeyed || errors.Is(err, ErrTermEnded), err
 }
 
-func (n *Node) stand() error {
-	n.mu.Lock()
-	busy := n.leading != nil
-	if !busy {
-		n.leading = make(chan struct{})
+// begin is called by the listener.
+func (c *candidacy) begin(claim *election.Term) {
+	term := &Term{node: c.node, claim: claim, lease: sharedLeaseOf(claim.Lease, c.node.clock)}
+	term.ctx.term, claim.Handle = term, term
+	term.ctx.Context, term.end = context.WithCancelCause(c.ctx)
+	term.lease.add(term)
+	c.terms[claim.Shard].Store(term)
+	c.held.Add(1)
+	if len(c.terms) == 1 {
+		c.won <- term
+	} else {
+		c.shards.Go(func() { c.serve(term) })
 	}
-	n.mu.Unlock()
-	if busy {
-		return errors.New("another call of Lead is running on this node")
+}
+
+// serve runs the work for one term.
+func (c *candidacy) serve(term *Term) {
+	if term.ctx.Err() != nil {
+		c.finish(term, nil)
+		return
 	}
-	n.offer(func(p *place.Profile) { p.Standing = n.ctx.Err() == nil })
+	err := errWorkExited
+	defer func() { c.finish(term, c.judge(term, err)) }()
+	err = c.work(&term.ctx, term)
+}
+
+// judge decides what follows from the work's result, and returns it if it counts as the work's failure.
+func (c *candidacy) judge(term *Term, err error) (failure error) {
+	told := term.ctx.Err()
+	switch {
+	case errors.Is(err, ErrTermEnded):
+	case told == nil:
+		c.resigned.Store(true)
+		c.end(err)
+		return err
+	case err != nil && !errors.Is(err, told) && !errors.Is(err, context.Cause(&term.ctx)):
+		c.node.logger.Warn("the work returned an error after it was told to stop",
+			"election", c.election, "shard", term.Shard(), "token", term.Token(), "cause", err)
+	}
 	return nil
 }
 
-func (n *Node) withdraw() { n.offer(func(p *place.Profile) { p.Standing = false }) }
-
-func (n *Node) standDown() {
-	n.withdraw()
-	select {
-	case term := <-n.won: // it was won just as the node withdrew
-		n.finish(term)
-	default:
+func (c *candidacy) finish(term *Term, failure error) {
+	if c.ctx.Err() != nil {
+		c.withdraw() // before the release, so that the lead is not handed back here
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	close(n.leading)
-	n.leading = nil
+	c.terms[term.Shard()].Store(nil)
+	c.held.Add(-1)
+	if failure != nil {
+		failure = errors.New(failure.Error()) // Error is a user's code, which the backend must not run
+	}
+	term.finish(failure)
 }
 
-func (n *Node) finish(term *Term) {
-	term.retire()
-	n.keeper.Finish(term.token)
+func (n *Node) term(name string, shard int) *Term {
+	c := n.candidacy(name)
+	if c == nil || shard < 0 || shard >= len(c.terms) {
+		return nil
+	}
+	if term := c.terms[shard].Load(); term != nil && term.ctx.Err() == nil {
+		return term
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/inject"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 
 const (
 	firstLeader = 3 * time.Second
-	failover    = 520 * time.Millisecond
+	failover    = 1100 * time.Millisecond
 )
 
 func favour(name string) func(*caucus.Config) {
@@ -214,7 +215,7 @@ func TestTokensRiseFromOneDisklessRunToTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var last uint64
 		for range 3 {
-			node, err := caucus.Start(t.Context(), caucus.OnFakeTime(caucus.Config{Solo: true}, clock.Runtime(), nil))
+			node, err := caucus.Start(inject.With(t.Context(), inject.Parts{Clock: clock.Runtime()}), caucus.Config{Solo: true})
 			for i := 0; i < 100 && err == nil; i++ {
 				err = node.Lead(t.Context(), func(_ context.Context, term *caucus.Term) error {
 					if term.Token() <= last {

@@ -1,168 +1,212 @@
 package caucus
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/caucus/caucus/internal/election/place"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/inject"
+	"github.com/caucus/caucus/internal/job/proof"
+	"github.com/caucus/caucus/internal/logqueue"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/tenure"
 	"github.com/caucus/caucus/vote"
 )
 
-// Node is one member of a cluster. It votes from Start until Close, and is a candidate while Lead
-// runs. Its methods are safe for concurrent use.
+// ErrClosed is what Lead returns when the node is closed.
+var ErrClosed = errors.New("the node is closed")
+
+// Node is one member or client of a cluster. A member votes from Start until Close. Either kind is a
+// candidate in an election while Lead runs for it. Its methods are safe for concurrent use.
 type Node struct {
 	config Config
-	keeper tenure.Keeper
-	mesh   *mesh.Mesh // nil without peers
+	clock  clock.Source
+	before func(clock.Time) bool // whether the clock is short of a time
+	guard  proof.Guard           // nil if the process has none
+	logger *slog.Logger          // it never blocks, and never runs a user's code
 
-	ctx        context.Context // ends when Close begins
+	backend  election.Backend
+	hasTable bool       // the node is a member of the built-in engine
+	endpoint endpoint   // nil with neither peers nor addresses to join
+	mesh     *mesh.Mesh // the endpoint, if the node has peers
+	rivals   *rivals
+
+	ctx        context.Context // ends when Close begins, or the node fails for good
 	cancel     context.CancelCauseFunc
+	afterClose context.Context // ends when Close has nothing more to tell watchers
 	background sync.WaitGroup
 	close      func() error
 
-	// won passes a term to Lead. The keeper grants none until the last is finished, so it has room.
-	won chan *Term
+	elections sync.Map // name to *electionState; changed under mu, and read without it
+	changes   changeCounts
+	// resignedIn is the context of the last call of Lead whose work returned of its own accord.
+	resignedIn atomic.Pointer[context.Context]
 
-	// offerMu keeps offers in order. It is taken before the keeper's lock, and mu after it.
-	offerMu sync.Mutex
-	profile place.Profile
-
+	// mu keeps requests to the backend in order. The listener never takes it.
 	mu      sync.Mutex
-	term    *Term
-	leading chan struct{} // while Lead runs; closed when it returns
-	history history
+	profile *pb.Profile
+	polled  map[string]*electionState
+	leading int           // how many calls of Lead are running
+	idle    chan struct{} // if Close waits for them, closed when none is left
+	closed  bool
 }
 
 // Start joins the cluster and returns at once, without waiting for peers or a leader. The context
 // bounds only the start; the node runs until Close.
 func Start(ctx context.Context, config Config) (*Node, error) {
-	config = config.withDefaults()
-	if err := config.check(); err != nil {
-		return nil, mesh.BadConfig(err)
+	config, err := config.complete()
+	if err != nil {
+		err = mesh.BadConfig(err)
 	}
-	if err := ctx.Err(); err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		if config.Conn != nil {
+			config.Conn.Close()
+		}
 		return nil, err
 	}
-	n := &Node{config: config, profile: config.profile(), won: make(chan *Term, 1)}
-	n.ctx, n.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	n.close = sync.OnceValue(n.shutDown)
-	if err := n.wire(ctx); err != nil {
+	parts := inject.From(ctx)
+	logger, flushLog := config.Logger, func() {}
+	if !parts.DirectLog {
+		logger, flushLog = logqueue.New(config.Logger)
+	}
+	n := &Node{
+		config: config, clock: parts.Clock, before: parts.Before, guard: parts.Guard, logger: logger,
+		profile: config.profile(), polled: map[string]*electionState{},
+	}
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	afterClose, endWatches := context.WithCancel(context.Background())
+	n.afterClose = afterClose
+	n.close = sync.OnceValue(func() error {
+		defer flushLog()
+		defer endWatches()
+		return n.shutDown()
+	})
+	if err := n.wire(ctx, parts); err != nil {
 		n.cancel(err)
+		flushLog()
 		return nil, err
 	}
-	n.background.Go(n.logWaiting)
+	parts.Backend(n.backend)
+	n.background.Go(n.keepHouse)
 	if config.Health != nil {
 		n.background.Go(n.watchHealth)
 	}
+	n.startMeasuring()
 	return n, nil
 }
 
 // Name returns the node's name.
 func (n *Node) Name() string { return n.config.Name }
 
-// Term returns the node's own term, or nil if it does not lead or has been told to stop.
-func (n *Node) Term() *Term {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.term == nil || n.term.ctx.Err() != nil || !n.term.Valid() {
-		return nil
-	}
-	return n.term
-}
+// Done returns a channel that is closed once the node can lead no more: it is closing, or it has
+// failed for good, as when its cluster was replaced. It must still be closed.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err returns nil until Done is closed, and then [ErrClosed] or the cause of the failure.
+func (n *Node) Err() error { return context.Cause(n.ctx) }
 
 // SetRule changes this node's Config.Rule. The leader's rule is the one in force.
 func (n *Node) SetRule(rule vote.Rule) error {
 	if err := checkRule(rule); err != nil {
 		return err
 	}
-	n.offer(func(p *place.Profile) { p.Rule = rule })
+	n.offer(func(p *pb.Profile) { p.Rule = uint32(rule) })
 	return nil
 }
 
-// Close leaves the cluster. If the node leads, Close ends the term, waits for the work for at most
-// the grace, and hands over.
+// Close leaves the cluster. It ends the node's terms, waits for their work for at most the grace, and
+// hands over. If some work returned of its own accord, and that call of Lead was not cancelled, Close
+// also does what [Node.Linger] does, within the same grace.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
-	n.withdraw() // first, so that the lead is not handed back here
+	grace, cancel := context.WithTimeout(context.Background(), n.config.Grace)
+	defer cancel()
+	failed := n.Err() != nil
 	n.cancel(ErrClosed)
-	n.mu.Lock()
-	leading := n.leading
-	n.mu.Unlock()
-	if leading != nil {
-		select {
-		case <-leading:
-		case <-time.After(n.config.Grace):
-		}
+	select {
+	case <-n.noneLeading():
+	case <-grace.Done():
+	}
+	if resignedIn := n.resignedIn.Load(); resignedIn != nil && !failed {
+		defer context.AfterFunc(*resignedIn, cancel)()
+		n.linger(grace)
 	}
 	n.background.Wait()
-	err := errors.Join(n.keeper.Close(), n.closeMesh())
+	err := errors.Join(n.backend.Close(), n.closeEndpoint())
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.history.close()
+	n.closed = true
+	for _, state := range n.elections.Range {
+		state.(*electionState).forgetOwners()
+	}
 	return err
 }
 
-func (n *Node) offer(change func(*place.Profile)) {
-	n.offerMu.Lock()
-	defer n.offerMu.Unlock()
-	change(&n.profile)
-	n.keeper.Offer(n.profile)
-}
-
-// publish takes in what the keeper has decided.
-func (n *Node) publish(state tenure.State) {
+func (n *Node) noneLeading() <-chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	hold := state.Hold
-	switch {
-	case hold.Token == 0:
-		n.term = nil
-	case n.term == nil || n.term.token != hold.Token:
-		n.term = newTerm(n.ctx, hold.Token, n.config.clock)
-		n.term.follow(hold)
-		n.won <- n.term
-	default:
-		n.term.follow(hold)
+	idle := make(chan struct{})
+	if n.leading == 0 {
+		close(idle)
+	} else {
+		n.idle = idle
 	}
-	if n.history.record(state.Leader) {
-		n.logLeader(state.Leader)
-	}
+	return idle
 }
 
-func (n *Node) logLeader(leader tenure.Leader) {
-	if leader.Name == "" {
-		n.config.Logger.Info("no leader")
-		return
-	}
-	n.config.Logger.Info("new leader", "leader", leader.Name, "token", leader.Token, "cause", leader.Cause.String())
+func (n *Node) offer(change func(*pb.Profile)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.profile = proto.CloneOf(n.profile) // the backend keeps the last one
+	change(n.profile)
+	n.backend.Offer(n.profile)
 }
 
-// logWaiting says what stands between the cluster and a leader, once for each reason that lasts.
-// An ordinary election is over too soon to be mentioned.
-func (n *Node) logWaiting() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+// keepHouse does the node's slow chores until it can lead no more.
+func (n *Node) keepHouse() {
+	second, sweep := time.NewTicker(time.Second), time.NewTicker(followTime)
+	defer second.Stop()
+	defer sweep.Stop()
 	var previous, logged string
 	for {
 		select {
-		case <-ticker.C:
+		case <-sweep.C:
+			n.sweep()
+		case <-second.C:
+			// Each reason is logged once it has lasted. An ordinary election is over too soon.
+			reason := n.waitingFor()
+			if reason == previous && reason != logged {
+				if logged = reason; reason != "" {
+					n.logger.Warn("still no leader", "cause", reason)
+				}
+			}
+			previous = reason
 		case <-n.ctx.Done():
 			return
 		}
-		if n.Leader().Leader != "" {
-			previous, logged = "", ""
-			continue
-		}
-		reason := n.keeper.Report().Waiting
-		if reason == previous && reason != logged {
-			n.config.Logger.Warn("still no leader", "cause", reason)
-			logged = reason
-		}
-		previous = reason
 	}
+}
+
+// waitingFor says what keeps the node from its cluster, or the default election from having a leader.
+func (n *Node) waitingFor() (reason string) {
+	if n.Leader().Leader != "" {
+		return ""
+	}
+	n.backend.Inspect(func(s election.Snapshot) {
+		if !s.Connected {
+			reason = s.Waiting
+		} else if s.Table != nil && s.Table.Elections[DefaultElection] != nil && n.candidacy(DefaultElection) != nil {
+			reason = noFitCandidate
+		}
+	})
+	return reason
 }

@@ -2,68 +2,152 @@ package caucus
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/caucus/caucus/internal/election/place"
-	"github.com/caucus/caucus/internal/tenure"
 	"github.com/caucus/caucus/vote"
 )
 
-// Status is one node's account of its cluster. In JSON, what is undefined is null.
+// A Status stays small in any cluster, because its lists are cut at these lengths. Totals counts all.
+const (
+	maxListedElections = 4096
+	maxListedClients   = 200
+	maxListedChoices   = 64 // on a ballot, and in the succession
+	maxListedTerms     = 64
+)
+
+// Status is one node's account of its cluster, with one election in detail. In JSON, what is
+// undefined is null.
 type Status struct {
-	Leader string `json:"leader"` // empty if none is known
-	Token  uint64 `json:"token"`
-	// Why is a sentence: why that member leads, or with no leader, what is missing.
+	// These describe the election. One with several shards has Owners in place of a leader.
+	Election  string `json:"election"`
+	Shards    int    `json:"shards"` // 0 if there is no such election
+	Leader    string `json:"leader"` // empty if none is known
+	Token     uint64 `json:"token"`
+	Advertise string `json:"advertise,omitempty"`
+	// Why is a sentence: why that node leads, or with no leader, what is missing.
 	Why string `json:"why"`
-	// Ready is set when there is a leader and every member is a live voter.
-	Ready bool `json:"ready"`
 	// Succession is who would take over, in order.
-	Succession []string     `json:"succession"`
-	Nodes      []NodeStatus `json:"nodes"` // candidates best first, then the rest
-	Links      []LinkStatus `json:"links"`
+	Succession []string  `json:"succession"`
+	Rule       vote.Rule `json:"rule"`
+	Pin        string    `json:"pin,omitempty"`
+	// Owners lists every shard, in order. It is set only when the election was asked for by name.
+	Owners []ShardStatus `json:"owners,omitempty"`
+	// Targets are the voters when the candidates name what to be near. Otherwise the members are.
+	Targets []TargetStatus `json:"targets,omitempty"`
+	Terms   []Leadership   `json:"terms"` // the latest 64, oldest first
 
-	Cluster string    `json:"cluster"`
-	Node    string    `json:"node"` // whose account this is
-	Rule    vote.Rule `json:"rule"`
-	Pin     string    `json:"pin,omitempty"`
-	Lease   Millis    `json:"lease_ms"` // its current length
+	// Ready is set when every member is a live voter, and each shard of the election has a live holder.
+	// A cluster of members with no default election is ready without one.
+	Ready bool `json:"ready"`
+	// Nodes lists every member and up to 200 clients: the election's candidates best first, then the rest.
+	Nodes []NodeStatus `json:"nodes"`
+	Links []LinkStatus `json:"links"` // among the members
+	// Elections lists the first 4,096 by name.
+	Elections []ElectionStatus `json:"elections"`
+	Drained   []string         `json:"drained"` // names, whether or not those nodes are running
+	Totals    Totals           `json:"totals"`
+	Cluster   string           `json:"cluster"`
 
-	Terms   []Leadership     `json:"terms"`   // the latest that the node has heard of, oldest first
-	Changes map[Cause]uint64 `json:"changes"` // how many terms it has heard of since it started
+	// The rest is about the node whose account this is.
+	Node string `json:"node"`
+	// Connected is set when it is in touch with a majority and up to date, or with the engine's server.
+	// Otherwise the account may be stale.
+	Connected bool   `json:"connected"`
+	Healthy   bool   `json:"healthy"`
+	Held      int    `json:"held"`         // how many terms it is running
+	Lease     Millis `json:"lease_ms"`     // its current length
+	RideOut   Millis `json:"ride_out_ms"`  // the longest outage or pause that would end none of its terms
+	StopTime  Millis `json:"stop_time_ms"` // how long its work has to stop in, at the least
+	// Changes counts the terms that it has heard of since it started, in the elections that it follows.
+	Changes map[Cause]uint64 `json:"changes"`
 }
 
-// NodeStatus describes one member.
+// Totals counts what the whole cluster has.
+type Totals struct {
+	Elections int `json:"elections"`
+	Shards    int `json:"shards"`
+	Unowned   int `json:"unowned"` // shards with no holder, in elections that have candidates
+	Clients   int `json:"clients"`
+	Unhealthy int `json:"unhealthy"` // nodes
+	Pins      int `json:"pins"`
+	Demotions int `json:"demotions"`
+}
+
+// ElectionStatus sums up one election.
+type ElectionStatus struct {
+	Name       string         `json:"name"`
+	Shards     int            `json:"shards"`
+	Holders    map[string]int `json:"holders"` // how many shards each node holds
+	Candidates int            `json:"candidates"`
+	Pins       int            `json:"pins,omitempty"`
+	Group      string         `json:"group,omitempty"`
+	Checkpoint []byte         `json:"checkpoint,omitempty"` // only of an election in a group
+}
+
+// ShardStatus describes one shard.
+type ShardStatus struct {
+	Shard     int    `json:"shard"`
+	Leader    string `json:"leader"` // empty if it has no owner
+	Token     uint64 `json:"token"`
+	Advertise string `json:"advertise,omitempty"`
+	Next      string `json:"next,omitempty"` // who would take over
+	Pin       string `json:"pin,omitempty"`
+}
+
+// NodeStatus describes one member or client. Clients may share a name.
 type NodeStatus struct {
-	Name     string    `json:"name"`
-	Address  string    `json:"address,omitempty"`
-	Role     Role      `json:"role"`
-	Priority int       `json:"priority"`
-	Clients  int       `json:"clients"`
-	Rule     vote.Rule `json:"rule"`
-	Trouble  string    `json:"trouble,omitempty"`
+	Name      string    `json:"name"`
+	Address   string    `json:"address,omitempty"`
+	Client    bool      `json:"client,omitempty"` // it has no vote
+	Advertise string    `json:"advertise,omitempty"`
+	Role      Role      `json:"role"` // in the status's election
+	Held      int       `json:"held"` // how many shards it holds, in all elections
+	Priority  int       `json:"priority"`
+	Clients   int       `json:"clients"` // its Config.Clients
+	Rule      vote.Rule `json:"rule"`
+	Trouble   string    `json:"trouble,omitempty"`
+	Unhealthy string    `json:"unhealthy,omitempty"` // why it fails its health check
+	Drained   bool      `json:"drained,omitempty"`
+	Demotion  *Demotion `json:"demotion,omitempty"`
 
 	// These are set for candidates. Score is nil under a rule that has no ballots.
 	Score     *float64 `json:"score"`
 	MeanRTT   Millis   `json:"mean_rtt_ms"`
 	QuorumRTT Millis   `json:"quorum_rtt_ms"`
 
-	// Ballot is how this member ranks the other candidates, favourite first.
-	Ballot []string `json:"ballot"`
+	// Ballot is how this member ranks the other candidates, favourite first. BallotRTT holds the round
+	// trips that it ranks them by.
+	Ballot    []string `json:"ballot"`
+	BallotRTT []Millis `json:"ballot_rtt_ms"`
 }
 
-// Role is a member's part in the cluster at the moment.
+// Demotion says that a candidate has gone to the back, because its work keeps failing soon after it starts.
+type Demotion struct {
+	Failures int       `json:"failures"`
+	Until    time.Time `json:"until"`
+	Detail   string    `json:"detail,omitempty"` // the last failure
+}
+
+// TargetStatus is the ballot of one address that the leader should be near.
+type TargetStatus struct {
+	Address   string   `json:"address"`
+	Weight    float64  `json:"weight"`
+	Ballot    []string `json:"ballot"`
+	BallotRTT []Millis `json:"ballot_rtt_ms"` // undefined for a candidate that cannot reach it
+}
+
+// Role is a node's part in an election at the moment.
 type Role string
 
 // The roles.
 const (
-	RoleLeader      Role = "leader"
+	RoleLeader      Role = "leader" // it holds the election, or some of its shards
 	RoleCandidate   Role = "candidate"
-	RoleVoter       Role = "voter" // it does not stand
+	RoleVoter       Role = "voter"  // a member that does not stand
+	RoleClient      Role = "client" // a client that does not stand
 	RoleWitness     Role = "witness"
 	RoleUnhealthy   Role = "unhealthy"
+	RoleDrained     Role = "drained"
 	RoleJoining     Role = "joining" // it has no vote yet
 	RoleUnreachable Role = "unreachable"
 )
@@ -110,93 +194,4 @@ func orNull[T comparable](value T) *T {
 		return nil
 	}
 	return &value
-}
-
-// Status tells who leads and why.
-func (n *Node) Status() Status {
-	report := n.keeper.Report()
-	survey := report.Survey
-	status := Status{
-		Cluster: n.config.Cluster, Node: n.config.Name, Rule: survey.Rule, Pin: survey.Pin, Lease: millis(report.Lease),
-		Succession: append([]string{}, report.Succession...), Links: describeLinks(survey), Changes: map[Cause]uint64{},
-	}
-	n.mu.Lock()
-	status.Leader, status.Token = n.history.current.Leader, n.history.current.Token
-	status.Terms = append([]Leadership{}, n.history.terms...)
-	maps.Copy(status.Changes, n.history.changes)
-	n.mu.Unlock()
-
-	order := survey.Order()
-	status.Nodes = describeNodes(report, order, status.Leader, n.troubles())
-	if status.Leader == "" {
-		status.Why = fmt.Sprintf("No leader: %s.", report.Waiting)
-		return status
-	}
-	status.Why = survey.Explain(status.Leader, order)
-	status.Ready = !slices.ContainsFunc(status.Nodes, func(node NodeStatus) bool {
-		return node.Role == RoleUnreachable || node.Role == RoleJoining || node.Trouble != ""
-	})
-	return status
-}
-
-func describeNodes(report tenure.Report, order []place.Candidate, leader string, troubles map[string]error) []NodeStatus {
-	rank := func(name string) int {
-		if i := place.Index(order, name); i >= 0 {
-			return i
-		}
-		return len(order)
-	}
-	nodes, ballots := []NodeStatus{}, report.Survey.Ballots()
-	for _, member := range report.Members {
-		surveyed := report.Survey.Member(member.Name)
-		node := NodeStatus{
-			Name: member.Name, Address: member.Address, Role: roleOf(member, surveyed, leader), Trouble: member.Trouble,
-			Priority: int(surveyed.Priority), Clients: int(surveyed.Clients), Rule: surveyed.Rule,
-			Ballot: append([]string{}, ballots[member.Name]...),
-		}
-		if err := troubles[member.Name]; err != nil && node.Role == RoleUnreachable && node.Trouble == "" {
-			node.Trouble = err.Error()
-		}
-		if i := rank(member.Name); i < len(order) {
-			node.Score, node.MeanRTT, node.QuorumRTT = order[i].Score, millis(order[i].MeanRTT), millis(order[i].QuorumRTT)
-		}
-		nodes = append(nodes, node)
-	}
-	slices.SortStableFunc(nodes, func(a, b NodeStatus) int { return rank(a.Name) - rank(b.Name) })
-	return nodes
-}
-
-func roleOf(member tenure.Member, surveyed place.Member, leader string) Role {
-	switch {
-	case member.Name == leader:
-		return RoleLeader
-	case member.Joining && (surveyed.Reachable || member.Trouble != ""):
-		return RoleJoining
-	case !surveyed.Reachable:
-		return RoleUnreachable
-	case surveyed.Witness:
-		return RoleWitness
-	case !surveyed.Healthy:
-		return RoleUnhealthy
-	case surveyed.Standing:
-		return RoleCandidate
-	}
-	return RoleVoter
-}
-
-func describeLinks(survey place.Survey) []LinkStatus {
-	links := []LinkStatus{}
-	for i, from := range survey.Members {
-		for _, to := range survey.Members[i+1:] {
-			via, rtt, ok := survey.Path(from.Name, to.Name)
-			link := LinkStatus{From: from.Name, To: to.Name, State: LinkDirect, RTT: millis(rtt), Via: via}
-			if !ok {
-				link.State = LinkDead
-			} else if len(via) > 0 {
-				link.State = LinkRelayed
-			}
-			links = append(links, link)
-		}
-	}
-	return links
 }

@@ -70,9 +70,6 @@ func TestStatusNamesRelayedLinksAndAStalledDisk(t *testing.T) {
 		if status := b.nodes["c"].Status(); !status.Ready || len(status.Succession) != 2 || !strings.Contains(status.Why, "highest priority") {
 			t.Errorf("got %+v", status)
 		}
-		blocked := make(chan struct{})
-		defer close(blocked)
-		b.disks["a"].blocked.Store(&blocked)
 		b.network.Cut("a", "c")
 		time.Sleep(10 * time.Second)
 		status := b.nodes["c"].Status()

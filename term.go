@@ -9,101 +9,132 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/tenure"
+	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
 
-// ErrTermEnded is in the [context.Cause] of a term's context when the cluster ended the term.
-// The work may return it, as it may its context's error, to stand again.
+// ErrTermEnded is in the [context.Cause] of a term's context when the cluster ended the term, and in
+// the error of a checkpoint that came too late. Work that returns it stands again.
 var ErrTermEnded = errors.New("the term has ended")
 
-// Term is one unbroken period in which a node leads. It is safe for concurrent use.
-type Term struct {
-	token    uint64
-	now      clock.Source
-	deadline atomic.Int64 // a clock.Time
+var errLapsing = termEnded(election.Lapsing)
 
-	ctx context.Context // ends when the work must stop
+func termEnded(reason *pb.Reason) error {
+	if reason.GetDetail() == "" {
+		return fmt.Errorf("%w: %s", ErrTermEnded, causeOf(reason.GetCause()))
+	}
+	return fmt.Errorf("%w: %s (%s)", ErrTermEnded, causeOf(reason.GetCause()), reason.GetDetail())
+}
+
+// Term is one unbroken period in which a node leads an election, or owns a shard. It is safe for
+// concurrent use.
+type Term struct {
+	node  *Node
+	claim *election.Term
+	lease *sharedLease
+
+	ctx workContext
 	end context.CancelCauseFunc
 
-	// alarm ends ctx in time even if the keeper is stuck, say in a logger that blocks.
-	alarm *time.Timer
+	retired     atomic.Bool // the work has returned
+	recoveredAt atomic.Pointer[time.Time]
 
-	mu       sync.Mutex
-	renewed  chan struct{}
-	reserved clock.Time
-	retired  bool
+	reserveMu sync.Mutex // the backend never takes it
+	reserved  clock.Time
 }
 
-func newTerm(parent context.Context, token uint64, now clock.Source) *Term {
-	t := &Term{token: token, now: now}
-	t.ctx, t.end = context.WithCancelCause(parent)
-	t.alarm = time.AfterFunc(time.Duration(clock.Never), func() { t.stop(tenure.Failover) })
-	return t
+// workContext ends when a term's work must stop. A busy program can delay any timer, so it reads the
+// clock whenever it is asked. Deriving a context asks too.
+type workContext struct {
+	context.Context
+	term *Term
 }
 
-// Token returns the term's fencing token. It is above that of every earlier term, and below 2^53.
-func (t *Term) Token() uint64 { return t.token }
+func (c *workContext) Done() <-chan struct{} {
+	c.term.stopIfLapsing()
+	return c.Context.Done()
+}
+
+func (c *workContext) Err() error {
+	c.term.stopIfLapsing()
+	return c.Context.Err()
+}
+
+func (t *Term) stopIfLapsing() {
+	if t.ctx.Context.Err() == nil && !t.lasts(t.StopTime()) {
+		t.end(errLapsing)
+	}
+}
+
+// Token returns the term's fencing token. It is above that of every earlier term of the same
+// election and shard, and below 2^53.
+func (t *Term) Token() uint64 { return t.claim.Token }
+
+// Election returns the name of the term's election.
+func (t *Term) Election() string { return t.claim.Election }
+
+// Shard returns the number of the term's shard, from 0. An [Election] has only shard 0.
+func (t *Term) Shard() int { return t.claim.Shard }
+
+// StopTime returns how long before the deadline, at the latest, the work is told to stop.
+func (t *Term) StopTime() time.Duration { return t.claim.Lease.StopTime }
 
 // Valid reports whether the node holds the lease at this instant. It reads the clock, so it is
 // right after a pause or a suspend, and it takes no lock. It stays true while the work stops.
-func (t *Term) Valid() bool { return t.Remaining() > 0 }
+func (t *Term) Valid() bool { return t.lasts(0) }
+
+// lasts reports whether Remaining is above d, and is quicker.
+func (t *Term) lasts(d time.Duration) bool {
+	deadline := t.claim.Deadline()
+	return !t.retired.Load() && t.node.before(deadline.Add(-d))
+}
 
 // Remaining returns how long the lease lasts if it is not renewed again, or 0.
 func (t *Term) Remaining() time.Duration {
-	deadline := clock.Time(t.deadline.Load())
-	return max(0, deadline.Sub(t.now()))
+	deadline := t.claim.Deadline()
+	if t.retired.Load() {
+		return 0
+	}
+	return max(0, deadline.Sub(t.node.clock()))
 }
 
-// Renewed returns a channel that is closed when the lease is next extended. Call it before
-// Remaining, so as to miss no renewal.
-func (t *Term) Renewed() <-chan struct{} {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.renewed == nil {
-		t.renewed = make(chan struct{})
-	}
-	return t.renewed
-}
+// Renewed returns a channel that is closed when the deadline may next have moved, as it does at each
+// renewal. Call it before Remaining, so as to miss no change.
+func (t *Term) Renewed() <-chan struct{} { return t.lease.nextChange() }
 
 // Reserve returns a time for which no other term can begin, even if this one ends sooner. Use it
 // to vouch for the lead to another process. It returns 0 once the work has been told to stop.
 func (t *Term) Reserve() time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.reserveMu.Lock()
+	defer t.reserveMu.Unlock()
 	if t.ctx.Err() != nil {
 		return 0
 	}
-	t.reserved = clock.Time(t.deadline.Load())
-	return max(0, t.reserved.Sub(t.now()))
+	deadline := t.claim.Deadline()
+	t.reserved = max(t.reserved, deadline)
+	if t.node.guard != nil {
+		t.node.guard.Reserve(deadline)
+	}
+	return max(0, deadline.Sub(t.node.clock()))
 }
 
-// follow brings the term up to date with its keeper.
-func (t *Term) follow(hold tenure.Hold) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if hold.Ending != tenure.NoCause && t.ctx.Err() == nil {
-		t.stop(hold.Ending)
-	}
-	if t.retired || t.deadline.Swap(int64(hold.Deadline)) == int64(hold.Deadline) {
-		return
-	}
-	t.alarm.Reset(t.Remaining() - hold.Notice)
-	if t.renewed != nil {
-		close(t.renewed)
-		t.renewed = nil
-	}
+// SetBusy says whether the work is in the middle of something. While it is, moves for priority,
+// latency and balance wait; a transfer, a drain and a failure do not. SetBusy reports whether the
+// term goes on, so that the work can check and become busy in one step.
+func (t *Term) SetBusy(busy bool) bool {
+	return t.ctx.Err() == nil && t.node.backend.SetBusy(t.claim, busy) && t.ctx.Err() == nil
 }
 
-func (t *Term) stop(cause tenure.Cause) { t.end(fmt.Errorf("%w: %v", ErrTermEnded, cause)) }
-
-// retire makes the term invalid for good, and waits out what Reserve has promised.
-func (t *Term) retire() {
-	t.mu.Lock()
+// finish makes the term invalid for good, waits out what Reserve has promised, and releases it.
+func (t *Term) finish(failure error) {
+	t.reserveMu.Lock()
 	t.end(ErrTermEnded)
-	t.alarm.Stop()
-	t.retired = true
-	t.deadline.Store(0)
+	t.retired.Store(true)
 	reserved := t.reserved
-	t.mu.Unlock()
-	time.Sleep(reserved.Sub(t.now()))
+	t.reserveMu.Unlock()
+	t.lease.remove(t)
+	for t.node.clock() < reserved { // timers and leases run on different clocks
+		time.Sleep(reserved.Sub(t.node.clock()))
+	}
+	t.node.backend.Finish(t.claim, failure)
 }

@@ -1,93 +1,158 @@
 package caucus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 
-	"github.com/caucus/caucus/internal/embedded"
-	"github.com/caucus/caucus/internal/embedded/store"
-	"github.com/caucus/caucus/internal/hosted"
+	"github.com/caucus/caucus/internal/builtin"
+	"github.com/caucus/caucus/internal/builtin/store"
+	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/mesh"
-	"github.com/caucus/caucus/internal/tenure"
 )
+
+// endpoint is a member's or a client's end of the mesh.
+type endpoint interface {
+	Run()
+	Close() error
+	Addresses() []netip.AddrPort
+	Troubles() map[string]error
+	Call(ctx context.Context, address string, request []byte) ([]byte, error)
+}
 
 // wire builds the node's parts. The port comes before the disk, so that a start that is refused
 // has changed nothing.
-func (n *Node) wire(ctx context.Context) (err error) {
+func (n *Node) wire(ctx context.Context, parts inject.Parts) (err error) {
 	c := n.config
-	setup := tenure.Setup{
-		Cluster: c.Cluster, Name: c.Name, Peers: map[string]string{c.Name: ""}, Network: tenure.Alone(c.Name),
-		Lease: c.Lease, Grace: c.Grace, Profile: n.profile, Clock: c.clock, Logger: c.Logger, Publish: n.publish,
+	setup := election.Setup{
+		Cluster: c.Cluster, Name: c.Name, Advertise: c.Advertise, Profile: n.profile, Grace: c.Grace,
+		RideOut: c.RideOut, StopTime: c.StopTime, MinLease: c.Lease, Listener: listener{n}, Clock: n.clock, Logger: n.logger,
 	}
-	if len(c.Peers) > 0 {
-		if n.mesh, err = n.listen(); err != nil {
-			return err
-		}
-		setup.Peers, setup.Network = c.Peers, n.mesh
-	}
-	if c.Engine != nil {
-		n.keeper, err = hosted.Open(ctx, c.Engine.(hosted.Engine), setup)
-	} else {
-		n.keeper, err = n.openEmbedded(setup)
+	kind := builtinKind
+	switch {
+	case c.Engine != nil:
+		kind, err = n.openHosted(ctx, setup)
+	case len(c.Join) > 0:
+		err = n.openClient(setup)
+	default:
+		err = n.openMember(setup, parts)
 	}
 	if err != nil {
-		return errors.Join(err, n.closeMesh())
+		return errors.Join(err, n.closeEndpoint())
 	}
-	n.keeper.Observe()
-	if n.mesh != nil {
-		n.mesh.Run()
+	n.rivals = newRivals(n, kind)
+	n.poll(DefaultElection)
+	if backend, ok := n.backend.(*builtin.Backend); ok {
+		backend.Changed()
+	}
+	if n.endpoint != nil {
+		n.endpoint.Run()
 	}
 	return nil
 }
 
-func (n *Node) listen() (*mesh.Mesh, error) {
-	c := n.config
-	return mesh.Listen(mesh.Config{
-		Cluster: c.Cluster, Name: c.Name, Listen: c.Listen, Peers: c.Peers, Secrets: c.Secrets, Conn: c.Conn,
-		Clock: c.clock, Logger: c.Logger,
-		Receive: func(from string, payload []byte) { n.keeper.Receive(from, payload) },
-		Changed: func() { n.keeper.Observe() },
-		Serve:   n.answerClient,
+func (n *Node) openHosted(ctx context.Context, setup election.Setup) (kind string, err error) {
+	if err := n.listen(mesh.Config{
+		Introduce: func() []byte { return n.rivals.introduce(nil) },
+		Meet:      func(name string, introduction []byte) { n.rivals.meet(name, introduction) },
+	}); err != nil {
+		return "", err
+	}
+	records, err := n.config.Engine.Open(n.config.Cluster) // this does not contact the server
+	if err != nil {
+		return "", err
+	}
+	kind = cmp.Or(records.Info().Kind, "custom")
+	records.Close()
+	return kind, errors.New("engines are not connected yet")
+}
+
+func (n *Node) openMember(setup election.Setup, parts inject.Parts) error {
+	var backend *builtin.Backend // set before the mesh runs
+	err := n.listen(mesh.Config{
+		Receive:   func(from string, payload []byte) { backend.Receive(from, payload) },
+		Changed:   func() { backend.Changed() },
+		Crashed:   func(value [32]byte) { backend.Crashed(value) },
+		Introduce: func() []byte { return n.rivals.introduce(backend.Introduce()) },
+		Meet:      func(name string, introduction []byte) { n.meet(backend, name, introduction) },
 	})
+	if err != nil {
+		return err
+	}
+	config := builtin.MemberConfig{Peers: n.config.Peers, Mesh: n.mesh, Guard: n.guard, Isolated: parts.Isolated}
+	if n.config.DataDir != "" && !parts.NoDisk {
+		if config.Store, err = n.config.openStore(); err != nil {
+			return err
+		}
+	}
+	if backend, err = builtin.NewMember(setup, config); err != nil {
+		if config.Store != nil {
+			err = errors.Join(fmt.Errorf("data directory %s: %w", n.config.DataDir, err), config.Store.Close())
+		}
+		return err
+	}
+	n.backend, n.hasTable = backend, true
+	return nil
 }
 
-func (n *Node) openEmbedded(setup tenure.Setup) (tenure.Keeper, error) {
-	disk, err := n.config.openDisk()
-	if err != nil {
-		return nil, err
-	}
-	keeper, err := embedded.New(setup, disk)
-	if err != nil {
-		err = fmt.Errorf("data directory %s: %w; move it away, and the node will rejoin as a new member", n.config.DataDir, err)
-		return nil, errors.Join(err, disk.Close())
-	}
-	return keeper, nil
-}
-
-func (c Config) openDisk() (embedded.Disk, error) {
-	switch {
-	case c.disk != nil:
-		return c.disk, nil
-	case c.DataDir == "":
-		return embedded.NoDisk{}, nil
-	case c.Solo:
+func (c Config) openStore() (*store.Store, error) {
+	if c.Solo {
 		// Hosts that took their solo directories into a cluster would each go on leading alone.
 		return store.Open(c.DataDir, c.Cluster+" (solo)", c.Name)
 	}
 	return store.Open(c.DataDir, c.Cluster, c.Name)
 }
 
-func (n *Node) closeMesh() error {
-	if n.mesh == nil {
-		return nil
+func (n *Node) openClient(setup election.Setup) error {
+	var backend *builtin.Backend // set before the mesh runs
+	c := n.config
+	client, err := mesh.Join(mesh.ClientConfig{
+		Cluster: c.Cluster, Secrets: c.Secrets, Join: c.Join, Conn: c.Conn, Clock: n.clock, Logger: n.logger,
+		Receive:   func(from string, payload []byte) { backend.Receive(from, payload) },
+		Changed:   func() { backend.Changed() },
+		Introduce: func() []byte { return n.rivals.introduce(backend.Introduce()) },
+		Meet:      func(name string, introduction []byte) { n.meet(backend, name, introduction) },
+	})
+	if err != nil {
+		return err
 	}
-	return n.mesh.Close()
+	backend = builtin.NewClient(setup, builtin.ClientConfig{Mesh: client, Guard: n.guard})
+	n.backend, n.endpoint = backend, client
+	return nil
 }
 
-func (n *Node) troubles() map[string]error {
-	if n.mesh == nil {
+func (n *Node) meet(backend *builtin.Backend, name string, wrapped []byte) {
+	if introduction, same := n.rivals.meet(name, wrapped); same {
+		backend.Meet(name, introduction)
+	}
+}
+
+// listen binds the port of a node that has peers. Config holds the backend's callbacks.
+func (n *Node) listen(config mesh.Config) (err error) {
+	c := n.config
+	if len(c.Peers) == 0 {
+		if c.Conn != nil {
+			return c.Conn.Close()
+		}
 		return nil
 	}
-	return n.mesh.Troubles()
+	config.Cluster, config.Name, config.Peers, config.Secrets = c.Cluster, c.Name, c.Peers, c.Secrets
+	config.Listen, config.Conn, config.Clock, config.Logger, config.Serve = c.Listen, c.Conn, n.clock, n.logger, n.serveCall
+	if n.mesh, err = mesh.Listen(config); err == nil {
+		n.endpoint = n.mesh
+	}
+	return err
+}
+
+func (n *Node) closeEndpoint() error {
+	if n.guard != nil {
+		defer n.guard.SetMembers(nil)
+	}
+	if n.endpoint == nil {
+		return nil
+	}
+	return n.endpoint.Close()
 }

@@ -21,12 +21,14 @@ const ruleUsage = "the `RULE` by which round trips choose: borda, plurality, plu
 // clusterFlags are the flags of every command that joins or calls a cluster.
 type clusterFlags struct {
 	peers, secretFile, cluster string
+	join                       []string
 }
 
 // clusterAccess is what it takes to reach a cluster.
 type clusterAccess struct {
 	cluster string
 	peers   map[string]string
+	join    []string
 	secrets []string
 }
 
@@ -36,13 +38,23 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.cluster, "cluster", mesh.DefaultCluster, "the cluster's `NAME`, which keeps it apart from others")
 }
 
+// registerJoin adds --join, for the commands that need no list of members.
+func (f *clusterFlags) registerJoin(flags *pflag.FlagSet, usage string) {
+	flags.StringSliceVar(&f.join, "join", nil, usage)
+}
+
 // load checks the flags and reads the secret file. Only a fault in that file is not a usage error.
 func (f *clusterFlags) load() (clusterAccess, error) {
 	if err := mesh.CheckName(f.cluster); err != nil {
 		return clusterAccess{}, usageErrorf("--cluster: %w", err)
 	}
-	peers, err := mesh.ParsePeers(f.peers)
-	if err != nil {
+	access := clusterAccess{cluster: f.cluster, join: f.join}
+	var err error
+	if len(f.join) > 0 {
+		if err := mesh.CheckJoin(f.join); err != nil {
+			return clusterAccess{}, usageErrorf("--join: %w", err)
+		}
+	} else if access.peers, err = mesh.ParsePeers(f.peers); err != nil {
 		return clusterAccess{}, usageErrorf("--peers: %w", err)
 	}
 	if f.secretFile == "" {
@@ -51,8 +63,8 @@ func (f *clusterFlags) load() (clusterAccess, error) {
 	if mesh.CheckSecret(f.secretFile) == nil {
 		return clusterAccess{}, usageErrorf("--secret-file was given a secret; save it in a file and give that file's path")
 	}
-	secrets, err := readSecrets(f.secretFile)
-	return clusterAccess{f.cluster, peers, secrets}, err
+	access.secrets, err = readSecrets(f.secretFile)
+	return access, err
 }
 
 // checkMember refuses a --name that is not one of the peers.

@@ -25,13 +25,13 @@ func TestClusterFlags(t *testing.T) {
 		want  string
 		usage bool
 	}{
-		{clusterFlags{"", good, "c"}, "--peers: no peers", true},
-		{clusterFlags{"a=h:1", good, ""}, "--cluster", true},
-		{clusterFlags{"a=h:1", "", "c"}, "--secret-file is missing", true},
-		{clusterFlags{"a=h:1", secret, "c"}, "was given a secret", true},
-		{clusterFlags{"a=h:1", good + ".gone", "c"}, "good.gone", false},
-		{clusterFlags{"a=h:1", dir, "c"}, "--secret-file", false},
-		{clusterFlags{"a=h:1", weak, "c"}, "weak: line 1: not a Caucus secret", false},
+		{clusterFlags{peers: "", secretFile: good, cluster: "c"}, "--peers: no peers", true},
+		{clusterFlags{peers: "a=h:1", secretFile: good, cluster: ""}, "--cluster", true},
+		{clusterFlags{peers: "a=h:1", secretFile: "", cluster: "c"}, "--secret-file is missing", true},
+		{clusterFlags{peers: "a=h:1", secretFile: secret, cluster: "c"}, "was given a secret", true},
+		{clusterFlags{peers: "a=h:1", secretFile: good + ".gone", cluster: "c"}, "good.gone", false},
+		{clusterFlags{peers: "a=h:1", secretFile: dir, cluster: "c"}, "--secret-file", false},
+		{clusterFlags{peers: "a=h:1", secretFile: weak, cluster: "c"}, "weak: line 1: not a Caucus secret", false},
 	} {
 		_, err := bad.flags.load()
 		_, usage := errors.AsType[*exitError](err)

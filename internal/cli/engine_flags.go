@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -64,19 +63,6 @@ func (f *engineFlags) check() error {
 		return usageErrorf("--namespace, --kubeconfig and --context are for Kubernetes; add --engine kube, or drop them")
 	}
 	return nil
-}
-
-// alone completes the config of a node that has an engine and no peers.
-func (f *engineFlags) alone(config caucus.Config) (caucus.Config, error) {
-	if config.Clients != 0 || config.Listen != "" {
-		return config, usageErrorf("--clients and --listen need --peers; without peers, use --near to place the leader")
-	}
-	if config.Name != "" {
-		return config, nil
-	}
-	host, err := os.Hostname()
-	config.Name, _, _ = strings.Cut(host, ".")
-	return config, err
 }
 
 // open returns the engine, which is nil for the built-in one, and what to call after the node's Close.

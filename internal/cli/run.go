@@ -56,7 +56,6 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 	if err != nil {
 		return err
 	}
-	config.Logger = logger
 
 	processes := newProcesses(cmd.Flags())
 	defer processes.close()
@@ -75,28 +74,11 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return err
 	}
 
-	if err := flags.http.listen(); err != nil {
-		return err
-	}
-	defer flags.http.close()
-
-	engine, closeEngine, err := flags.engine.open()
+	node, stop, err := flags.start(ctx, config, logger)
 	if err != nil {
 		return err
 	}
-	defer closeEngine()
-	config.Engine = engine
-
-	node, err := caucus.Start(ctx, config)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err := node.Close(); err != nil {
-			logger.Warn("did not leave cleanly", "cause", err)
-		}
-	}()
-	flags.http.serve(node, logger)
+	defer stop()
 	return lead(ctx, node)
 }
 

@@ -9,9 +9,11 @@ import (
 	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
 
+// Lapsing is why a term ends when its deadline comes near.
+var Lapsing = &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "the lease could not be renewed in time"}
+
 var (
 	resigned  = &pb.Reason{Cause: pb.Cause_RESIGNED}
-	lapsing   = &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "the lease could not be renewed in time"}
 	overtaken = &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "the claim is no longer in its queue"}
 )
 
@@ -199,7 +201,7 @@ func (p *Participant) Extend(now, deadline clock.Time) {
 func (p *Participant) Tick(now clock.Time) {
 	deadline := p.lease.Deadline()
 	if p.running > 0 && deadline.Sub(now) <= p.lease.StopTime {
-		p.eachTerm(func(term *Term) { p.stop(now, term, lapsing) })
+		p.eachTerm(func(term *Term) { p.stop(now, term, Lapsing) })
 	}
 	if len(p.stopping) == 0 || now < min(p.stoppingDue, deadline) {
 		return

@@ -1,0 +1,52 @@
+// Package inject lets the project's own packages, such as caucustest, replace the parts of a node
+// that a user cannot. They travel in the context of caucus.Start, so that Config need not show them.
+package inject
+
+import (
+	"context"
+
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/job/proof"
+)
+
+// Parts are the replacements. The zero value replaces nothing.
+type Parts struct {
+	Clock clock.Source
+	// Before reports whether the clock is short of a time. From fills it in.
+	Before func(clock.Time) bool
+	Guard  proof.Guard
+	// Isolated says that the network is new and private, so the members may found a cluster at once.
+	Isolated bool
+	// NoDisk makes a member keep nothing, whatever its DataDir.
+	NoDisk bool
+	// DirectLog says that the logger never blocks or calls the node. It then needs no queue, and the
+	// node's lines stay in order with the program's.
+	DirectLog bool
+	// Backend is shown the node's backend, once it is built.
+	Backend func(election.Backend)
+}
+
+type key struct{}
+
+// With returns a context that carries parts.
+func With(ctx context.Context, parts Parts) context.Context {
+	return context.WithValue(ctx, key{}, parts)
+}
+
+// From returns the parts that ctx carries, with the real ones in place of any that it lacks.
+func From(ctx context.Context) Parts {
+	parts, _ := ctx.Value(key{}).(Parts)
+	if source := parts.Clock; source == nil {
+		parts.Clock, parts.Before = clock.Now, clock.Before
+	} else {
+		parts.Before = func(t clock.Time) bool { return source() < t }
+	}
+	if parts.Guard == nil {
+		parts.Guard = proof.Current()
+	}
+	if parts.Backend == nil {
+		parts.Backend = func(election.Backend) {}
+	}
+	return parts
+}

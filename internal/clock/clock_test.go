@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"math/rand/v2"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -25,53 +26,58 @@ func TestNowNeverGoesBack(t *testing.T) {
 	readers.Wait()
 }
 
-func TestBeforeAgreesWithNow(t *testing.T) {
-	check := func(t *testing.T) {
-		for deadline := Now().Add(5 * readingLife); ; {
-			earlier, before, later := Now(), Before(deadline), Now()
-			if before && earlier >= deadline || !before && later < deadline {
-				t.Fatalf("Before is %v, %v before the deadline", before, deadline.Sub(earlier))
-			}
-			if !before {
-				return
-			}
+func TestNowRunsOnInsideFakeTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, moved := Now(), false
+		for i := 0; i < 1_000_000 && !moved; i++ {
+			moved = Now().Sub(start) > 2*readingLife
 		}
-	}
-	check(t)
-	synctest.Test(t, check)
+		if !moved {
+			t.Error("it stands still")
+		}
+	})
 }
 
-func TestBeforeSeesASuspendAndASlowedClock(t *testing.T) {
-	for name, pass := range map[string]func(monotonic, wall *Time, d time.Duration){
-		"suspend": func(_, wall *Time, d time.Duration) { *wall = wall.Add(d) },
-		"slewed": func(monotonic, wall *Time, d time.Duration) {
-			*monotonic, *wall = monotonic.Add(d*8/10), wall.Add(d*8/10)
-		},
-		"stepped": func(monotonic, wall *Time, d time.Duration) { *monotonic, *wall = monotonic.Add(d), wall.Add(-d) },
-	} {
-		for deadline := range Time(100) {
-			var now, monotonic, wall Time
-			b := bound{now: func() Time { return now }, runtime: func() (Time, Time, bool) { return monotonic, wall, true }}
-			for tick := range Time(101) {
-				if before := b.before(deadline * Time(time.Millisecond)); before != (tick < deadline) {
-					t.Fatalf("%s: %v at %d ms, with a deadline of %d ms", name, before, tick, deadline)
-				}
-				now = now.Add(time.Millisecond)
-				pass(&monotonic, &wall, time.Millisecond)
-			}
+func TestInterpolationNeverLeadsAndLagsLittle(t *testing.T) {
+	const seed = 1
+	random := rand.New(rand.NewPCG(seed, 0))
+	var truth, previous Time
+	runtime := runtimeTime{wall: 1 << 60}
+	pass := func() {
+		d := time.Duration(random.Int64N(int64(readingLife / 4)))
+		switch random.IntN(50) {
+		case 0: // a suspend
+			truth, runtime.wall = truth.Add(time.Second), runtime.wall.Add(time.Second)
+		case 1: // a step of the wall clock
+			runtime.wall = runtime.wall.Add(-time.Hour)
+		case 2: // a pause
+			d = time.Second
 		}
+		slewed := d * time.Duration(89+22*random.IntN(2)) / 100
+		truth, runtime.monotonic, runtime.wall = truth.Add(d), runtime.monotonic.Add(slewed), runtime.wall.Add(slewed)
+	}
+	slowReads := 0
+	c := interpolated{
+		slow:    func() Time { slowReads++; defer pass(); return truth },
+		runtime: func() (runtimeTime, bool) { return runtime, true },
+	}
+	const reads = 100_000
+	for i := range reads {
+		pass()
+		called := truth
+		now := c.now()
+		if now < previous || now > truth || called.Sub(now) > 2*readingLife {
+			t.Fatalf("seed %d, read %d: %d after %d, between %d and %d", seed, i, now, previous, called, truth)
+		}
+		previous = now
+	}
+	if slowReads > reads/3 {
+		t.Errorf("%d slow reads", slowReads)
 	}
 }
 
 func BenchmarkNow(b *testing.B) {
 	for b.Loop() {
 		Now()
-	}
-}
-
-func BenchmarkBefore(b *testing.B) {
-	deadline := Now().Add(time.Hour)
-	for b.Loop() {
-		Before(deadline)
 	}
 }

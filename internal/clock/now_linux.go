@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var system = newHostClock(read)
+var system = interpolated{slow: newHostClock(read).now, runtime: readRuntime}
 
 // Now reads a clock that no time daemon steps or slews, that runs through suspend, and that is the
 // same in every process of the host. Go's own monotonic clock stops in a suspend, which would
-// revive an expired lease, and a daemon may run it a tenth fast or slow.
+// revive an expired lease, and a daemon may run it a tenth fast or slow. It takes no lock.
 func Now() Time { return system.now() }
 
 // hostClock makes one such clock from three that Linux has. CLOCK_MONOTONIC_RAW is not slewed, but

@@ -65,6 +65,12 @@ var processStart = time.Now()
 
 func readRuntime() (now runtimeTime, genuine bool) {
 	t := time.Now()
-	genuine = t != t.Round(0) //nolint:staticcheck // Fake time has no monotonic reading, which only this shows.
-	return runtimeTime{Time(t.Sub(processStart)), Time(t.UnixNano())}, genuine
+	return runtimeTime{Time(t.Sub(processStart)), Time(t.UnixNano())}, !fake(t)
+}
+
+// Fake reports whether the caller runs on the fake time of testing/synctest.
+func Fake() bool { return fake(time.Now()) }
+
+func fake(now time.Time) bool {
+	return now == now.Round(0) //nolint:staticcheck // Fake time has no monotonic reading, which only == shows.
 }

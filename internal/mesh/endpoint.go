@@ -6,13 +6,13 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"sync"
-	"time"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/clock/alarm"
 )
 
 // endpoint is what a member and a client have in common: a socket, keys for each peer, the dials
-// that make those keys, and one timer.
+// that make those keys, and one alarm.
 type endpoint struct {
 	settings
 	role     role
@@ -31,9 +31,8 @@ type endpoint struct {
 	delivered delivery
 
 	mu       sync.Mutex
-	now      clock.Time // when mu was last taken for a change
-	socket   *socket    // nil while a member waits for its own address
-	running  bool
+	now      clock.Time       // when mu was last taken for a change
+	socket   *socket          // nil while a member waits for its own address
 	peers    map[string]*peer // the members
 	sessions map[sessionID]*session
 	troubles map[string]error        // those that are no peer's
@@ -79,16 +78,16 @@ func (e *endpoint) init(r role, s settings, id *identity) {
 	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), make(chan struct{}, dialTurns)
 	e.peers, e.sessions, e.troubles = map[string]*peer{}, map[sessionID]*session{}, map[string]error{}
 	e.joining = map[netip.AddrPort]bool{}
-	e.schedule = schedule{tickAt: clock.Never, armedAt: clock.Never, timer: time.AfterFunc(time.Duration(clock.Never), e.ring)}
+	e.schedule = schedule{tickAt: clock.Never, armedAt: clock.Never}
 }
 
 // Run starts the work in the background, and returns.
 func (e *endpoint) Run() {
 	e.update(func(now clock.Time) {
-		if e.running {
+		if e.alarm != nil {
 			return
 		}
-		e.running, e.tendAt = true, now
+		e.alarm, e.tendAt = alarm.New(e.ring, e.poll), now
 		e.workers.Go(e.announceChanges)
 		e.workers.Go(e.logTroubles)
 		e.role.start()
@@ -101,7 +100,9 @@ func (e *endpoint) Close() error { return e.closing() }
 func (e *endpoint) close() error {
 	e.mu.Lock()
 	e.cancel()
-	e.timer.Stop()
+	if e.alarm != nil {
+		e.alarm.Close()
+	}
 	e.mu.Unlock()
 	e.workers.Wait() // with the socket still open, so that they can hang up
 	if e.socket == nil {

@@ -1,14 +1,13 @@
 package mesh
 
 import (
-	"time"
-
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/clock/alarm"
 )
 
-// schedule shares one timer between the mesh and the layer above it.
+// schedule shares one alarm between the mesh and the layer above it.
 type schedule struct {
-	timer   *time.Timer
+	alarm   *alarm.Alarm // nil until Run
 	armedAt clock.Time
 	tendAt  clock.Time // when the mesh's own periodic work is due
 	tickAt  clock.Time // when the Tick callback is
@@ -19,9 +18,22 @@ type schedule struct {
 func (e *endpoint) WakeAt(t clock.Time) { e.update(func(clock.Time) { e.tickAt = t }) }
 
 func (e *endpoint) arm() {
-	if next := min(e.tendAt, e.tickAt); e.running && next != e.armedAt {
+	if next := min(e.tendAt, e.tickAt); e.alarm != nil && next != e.armedAt {
 		e.armedAt = next
-		e.timer.Reset(max(next, e.now).Sub(e.now))
+		e.alarm.Set(max(next, e.now).Sub(e.now))
+	}
+}
+
+func (e *endpoint) poll() {
+	var s *socket
+	e.update(func(clock.Time) {
+		if s = e.socket; s != nil {
+			e.workers.Add(1)
+		}
+	})
+	if s != nil {
+		defer e.workers.Done()
+		s.poll(e.receive)
 	}
 }
 

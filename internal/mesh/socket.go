@@ -14,6 +14,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"golang.org/x/time/rate"
+
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // A packet's first byte tells its kind. QUIC always sets quicBit (RFC 9000, section 17).
@@ -27,7 +29,9 @@ const (
 
 const (
 	maxDatagram = 1500
-	quicQueue   = 512
+	// pollTime keeps a poll well within one time slice.
+	pollTime  = 3 * time.Millisecond
+	quicQueue = 512
 	// noKeysRate lets a restarted member tell every client within a second.
 	noKeysRate = MaxClients
 )
@@ -35,12 +39,15 @@ const (
 // socket shares one UDP port between QUIC and the mesh's own packets.
 type socket struct {
 	conn     net.PacketConn
+	raw      rawSocket
 	identity *identity
 	gate     *gate
 	quic     *quic.Transport
 	listener *quic.Listener // a member's only
 	noKeys   *rate.Limiter  // likewise
 	toQUIC   chan datagram
+	ended    chan struct{} // closed when reading has
+	polled   [maxDatagram]byte
 	// lookUpHost is DNS. Tests replace it.
 	lookUpHost func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	reading    sync.Once
@@ -58,8 +65,11 @@ type receiver func(packet []byte, from netip.AddrPort)
 func dropPacket([]byte, netip.AddrPort) {}
 
 func newSocket(conn net.PacketConn, id *identity) *socket {
-	s := &socket{conn: conn, identity: id, gate: newGate(), toQUIC: make(chan datagram, quicQueue), lookUpHost: net.DefaultResolver.LookupNetIP}
-	s.quic = &quic.Transport{Conn: quicConn{conn, s.gate, s.toQUIC}, ConnContext: s.gate.admitConn}
+	s := &socket{
+		conn: conn, raw: newRawSocket(conn), identity: id, gate: newGate(),
+		toQUIC: make(chan datagram, quicQueue), ended: make(chan struct{}), lookUpHost: net.DefaultResolver.LookupNetIP,
+	}
+	s.quic = &quic.Transport{Conn: quicConn{conn, s}, ConnContext: s.gate.admitConn}
 	return s
 }
 
@@ -80,7 +90,7 @@ func (s *socket) startReading(receive receiver) {
 }
 
 func (s *socket) read(receive receiver) {
-	defer close(s.toQUIC)
+	defer close(s.ended)
 	buffer := make([]byte, maxDatagram)
 	for {
 		size, from, err := s.conn.ReadFrom(buffer)
@@ -93,12 +103,26 @@ func (s *socket) read(receive receiver) {
 	}
 }
 
+// poll does the reader's work while a busy program keeps the reader waiting. Calls must not overlap.
+func (s *socket) poll(receive receiver) {
+	for end := clock.Now().Add(pollTime); clock.Now() < end; {
+		size, from, ok := s.raw.take(s.polled[:])
+		if !ok {
+			return
+		}
+		s.sort(s.polled[:size], from, receive)
+	}
+}
+
 func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
 	switch {
 	case len(packet) == 0:
 	case packet[0]&quicBit != 0:
 		if len(s.toQUIC) < quicQueue && s.gate.admitsPacket(from) {
-			s.toQUIC <- datagram{from, bytes.Clone(packet)}
+			select {
+			case s.toQUIC <- datagram{from, bytes.Clone(packet)}:
+			default:
+			}
 		}
 	case packet[0] == packetKnock:
 		if s.identity.acceptsKnock(packet) {
@@ -111,15 +135,15 @@ func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
 
 // write ignores failures: to the layers above, an unreachable network is one more dead link.
 func (s *socket) write(packet []byte, to netip.AddrPort) {
-	_, _ = s.conn.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+	if !s.raw.send(packet, to) {
+		_, _ = s.conn.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+	}
 }
-
-func (s *socket) backlogged() bool { return backlogged(s.conn) }
 
 // sayNoKeys answers a packet of an unknown session, so that a client need not wait out a silence to
 // learn of a restart. The answer is shorter than the packet, and so amplifies nothing.
 func (s *socket) sayNoKeys(id sessionID, to netip.AddrPort) {
-	if s.noKeys != nil && s.noKeys.Allow() && !s.backlogged() {
+	if s.noKeys != nil && s.noKeys.Allow() && !s.raw.backlogged() {
 		s.write(binary.BigEndian.AppendUint32([]byte{packetNoKeys}, uint32(id)), to)
 	}
 }
@@ -140,21 +164,21 @@ func (s *socket) close() error {
 // quicConn is the socket as quic-go sees it. Reading ends when the real socket is closed.
 type quicConn struct {
 	net.PacketConn
-	gate  *gate
-	inbox <-chan datagram
+	socket *socket
 }
 
 func (c quicConn) ReadFrom(buffer []byte) (int, net.Addr, error) {
-	packet, open := <-c.inbox
-	if !open {
+	select {
+	case packet := <-c.socket.toQUIC:
+		return copy(buffer, packet.data), net.UDPAddrFromAddrPort(packet.from), nil
+	case <-c.socket.ended:
 		return 0, nil, io.EOF // quic-go would take net.ErrClosed for a passing fault
 	}
-	return copy(buffer, packet.data), net.UDPAddrFromAddrPort(packet.from), nil
 }
 
 // WriteTo keeps dials to dead hosts from filling the send buffer.
 func (c quicConn) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if c.gate.awaits(addrPort(to)) && backlogged(c.PacketConn) {
+	if c.socket.gate.awaits(addrPort(to)) && c.socket.raw.backlogged() {
 		return len(packet), nil
 	}
 	return c.PacketConn.WriteTo(packet, to)

@@ -53,7 +53,7 @@ func (e *endpoint) deliver(from string, payload []byte) {
 
 // transmit seals a packet for a peer, and sends it on the direct link.
 func (e *endpoint) transmit(to *peer, content []byte) {
-	if to == nil || to.current == nil || e.now.Sub(to.heardAt) > overdue && e.socket.backlogged() {
+	if to == nil || to.current == nil || e.now.Sub(to.heardAt) > overdue && e.socket.raw.backlogged() {
 		return
 	}
 	if packet, ok := to.current.seal(e.sealed[:], content); ok {

@@ -21,10 +21,10 @@ func TestAHalfFullSendBufferIsSeen(t *testing.T) {
 		}
 	}
 	cork(1)
-	if _, err := conn.WriteTo(make([]byte, 48<<10), conn.LocalAddr()); err != nil || !backlogged(conn) {
+	if _, err := conn.WriteTo(make([]byte, 48<<10), conn.LocalAddr()); err != nil || !newRawSocket(conn).backlogged() {
 		t.Fatal("not backlogged", err)
 	}
-	if backlogged(loopback(t)) {
+	if newRawSocket(loopback(t)).backlogged() {
 		t.Fatal("an idle socket is backlogged")
 	}
 }

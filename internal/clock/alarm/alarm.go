@@ -1,0 +1,83 @@
+// Package alarm has a timer that rings on time even in a program whose goroutines keep every
+// processor busy.
+//
+// In such a program a goroutine that the network wakes, or that is preempted, waits behind all the
+// busy ones: for 20 s behind 2,000 of them on two processors. Only a goroutine that a timer wakes
+// goes first. So while the program is busy, one timer-woken goroutine serves every alarm of the
+// process, and also lets each read its socket. The rest of the time an alarm is an ordinary timer.
+package alarm
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/caucus/caucus/internal/clock"
+)
+
+// Alarm is safe for concurrent use, and takes no lock.
+type Alarm struct {
+	ring, poll func()
+	timer      *time.Timer
+	fake       bool         // it runs on a test's fake time, where nothing is ever late
+	due        atomic.Int64 // a clock.Time
+	serving    atomic.Bool
+}
+
+// New returns an alarm that is not set. It may call ring early, or twice at once, so ring must see
+// for itself what is due, and set the alarm again. While the program is busy it also calls poll
+// every few milliseconds, which should do the work of any goroutine that waits for the network.
+// Neither should block, or run for more than a few milliseconds.
+func New(ring, poll func()) *Alarm {
+	a := &Alarm{ring: ring, poll: poll, fake: clock.Fake()}
+	a.due.Store(int64(clock.Never))
+	a.timer = time.AfterFunc(time.Duration(clock.Never), func() {
+		if a.fake || !process.busy.Load() {
+			ring()
+		} else {
+			process.serve() // this goroutine may have taken the place of the one that was to
+		}
+	})
+	if !a.fake {
+		process.add(a)
+	}
+	return a
+}
+
+// Set asks for a ring after d, in place of any earlier request.
+func (a *Alarm) Set(d time.Duration) {
+	if !a.fake {
+		now := clock.Now()
+		a.due.Store(int64(now.Add(min(d, clock.Never.Sub(now)))))
+	}
+	if a.fake || !process.busy.Load() {
+		a.timer.Reset(d)
+	}
+}
+
+// Close ends the alarm. A call of ring or poll may be under way, or about to begin.
+func (a *Alarm) Close() {
+	if !a.fake {
+		process.remove(a)
+	}
+	a.timer.Stop()
+}
+
+// BeforeLock makes it unlikely that the caller is preempted in the next few milliseconds. Call it,
+// with no lock held, before taking one that a ring or a poll needs. It does nothing unless the
+// program is busy.
+func BeforeLock() {
+	if process.busy.Load() && !clock.Fake() {
+		process.startTimeSlice()
+	}
+}
+
+func (a *Alarm) serve() {
+	if a.serving.Swap(true) {
+		return
+	}
+	defer a.serving.Store(false)
+	a.poll()
+	if due := a.due.Load(); clock.Now() >= clock.Time(due) && a.due.CompareAndSwap(due, int64(clock.Never)) {
+		a.ring()
+	}
+}

@@ -1,0 +1,161 @@
+package alarm
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caucus/caucus/internal/clock"
+)
+
+const (
+	// The run queue is tried this often. Trials are booked ahead, so that one that never gets a
+	// processor does not end the series.
+	trialGap    = 100 * time.Millisecond
+	trialsAhead = 10
+	// The program is busy from when a goroutine has been queued for longWait, until none has for calmAfter.
+	longWait  = 15 * time.Millisecond
+	calmAfter = time.Second
+
+	// roundGap is the pause between two rounds of serving. In practice a round begins whenever a busy
+	// goroutine is preempted, which is every 10 to 20 ms.
+	roundGap = 2 * time.Millisecond
+	// Of the timers that fire together, only the last one's goroutine goes first. So spare timers
+	// stand behind the one for the next round, and each round puts them all off.
+	spares     = 48
+	firstSpare = 30 * time.Millisecond
+	spareGap   = 15 * time.Millisecond
+
+	// Go preempts a goroutine after 10 ms. A round starts a new time slice well before that.
+	sliceUse = 3 * time.Millisecond
+	// maxThreads bounds the goroutines that are queued in startTimeSlice, each with a thread.
+	maxThreads = 64
+)
+
+var process watcher
+
+// watcher finds out when the program is busy, and serves the alarms while it is. It takes no lock,
+// since any of its goroutines may be left waiting for seconds at any point.
+type watcher struct {
+	alarms sync.Map // of *Alarm
+	count  atomic.Int64
+	busy   atomic.Bool
+
+	// These hold a clock.Time.
+	bookedUntil atomic.Int64
+	queuedAt    atomic.Int64 // when the trial that is in the run queue joined it, or 0
+	waitedAt    atomic.Int64 // when a long wait was last seen
+	servedAt    atomic.Int64
+
+	setUp   sync.Once
+	next    *time.Timer
+	spares  [spares]*time.Timer
+	threads atomic.Int64
+}
+
+func (w *watcher) add(a *Alarm) {
+	w.setUp.Do(func() {
+		w.next = time.AfterFunc(time.Duration(clock.Never), w.serve)
+		for i := range w.spares {
+			w.spares[i] = time.AfterFunc(time.Duration(clock.Never), w.serve)
+		}
+	})
+	w.alarms.Store(a, nil)
+	w.count.Add(1)
+	w.bookTrials()
+}
+
+func (w *watcher) remove(a *Alarm) {
+	if _, present := w.alarms.LoadAndDelete(a); present {
+		w.count.Add(-1)
+	}
+}
+
+func (w *watcher) bookTrials() {
+	for now := clock.Now(); w.count.Load() > 0; {
+		booked := w.bookedUntil.Load()
+		at := max(clock.Time(booked), now).Add(trialGap)
+		if at.Sub(now) > trialsAhead*trialGap {
+			return
+		}
+		if w.bookedUntil.CompareAndSwap(booked, int64(at)) {
+			time.AfterFunc(at.Sub(now), w.watch)
+		}
+	}
+}
+
+// watch is the periodic trial of a program that was not busy when the trial was booked.
+func (w *watcher) watch() {
+	if w.noticeWait(); w.busy.Load() {
+		w.serve()
+		return
+	}
+	w.bookTrials()
+	defer time.AfterFunc(longWait, func() {
+		w.noticeWait()
+		w.serve()
+	}).Stop()
+	w.tryRunQueue()
+}
+
+func (w *watcher) tryRunQueue() {
+	if w.queuedAt.CompareAndSwap(0, int64(clock.Now())) {
+		runtime.Gosched()
+		w.queuedAt.Store(0)
+	}
+}
+
+func (w *watcher) noticeWait() {
+	if now, queued := clock.Now(), clock.Time(w.queuedAt.Load()); queued != 0 && now.Sub(queued) >= longWait*3/4 {
+		w.waitedAt.Store(int64(now))
+		w.busy.Store(true)
+	}
+}
+
+// serve is one round. It is harmless to begin one late, or beside another.
+func (w *watcher) serve() {
+	now := clock.Now()
+	if !w.busy.Load() || now.Sub(clock.Time(w.servedAt.Load())) < roundGap/2 {
+		return
+	}
+	w.servedAt.Store(int64(now))
+	if w.noticeWait(); now.Sub(clock.Time(w.waitedAt.Load())) > calmAfter || w.count.Load() == 0 {
+		w.calmDown()
+		return
+	}
+	w.next.Stop()
+	for i, spare := range w.spares {
+		spare.Reset(firstSpare + time.Duration(i)*spareGap)
+	}
+	var sliceEnds clock.Time
+	for a := range w.alarms.Range {
+		if clock.Now() > sliceEnds {
+			w.startTimeSlice()
+			sliceEnds = clock.Now().Add(sliceUse)
+		}
+		a.(*Alarm).serve()
+	}
+	w.next.Reset(roundGap)
+	w.tryRunQueue()
+}
+
+func (w *watcher) calmDown() {
+	w.busy.Store(false)
+	w.bookTrials()
+	for a := range w.alarms.Range {
+		a.(*Alarm).timer.Reset(0) // it was not kept set meanwhile
+	}
+}
+
+// startTimeSlice gives the caller a time slice of its own. A goroutine that goes first inherits the
+// slice of the one before it, which has just used that up, so the runtime may preempt it at any
+// moment, with whatever locks it holds. But one that is locked to its thread always wakes to a new slice.
+func (w *watcher) startTimeSlice() {
+	defer w.threads.Add(-1)
+	if w.threads.Add(1) <= maxThreads {
+		runtime.LockOSThread()
+		time.Sleep(time.Nanosecond)
+		runtime.UnlockOSThread()
+	}
+}

@@ -27,6 +27,7 @@ type Subscriber struct {
 	isChanged  map[string]bool
 	inFlight   *wire.Subscribe
 	sendAt     clock.Time
+	unanswered int // messages in a row
 }
 
 // NewSubscriber returns a subscriber to whichever elections a participant needs.
@@ -59,7 +60,7 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 	if update.GetFeed() != s.feed || s.source == "" {
 		return
 	}
-	if update.Number != 0 {
+	if s.unanswered = 0; update.Number != 0 {
 		s.transport.Send(from, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed, Number: update.Number}}}, route.Shortest)
 	}
 	switch {
@@ -84,13 +85,20 @@ func (s *Subscriber) Tick(now clock.Time, source string) (wake clock.Time) {
 	case now < s.sendAt:
 	case s.inFlight != nil:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
-		s.sendAt = now.Add(resendAfter + s.transport.Farthest())
+		s.sendAt, s.unanswered = now.Add(resendAfter+s.transport.Farthest()), s.unanswered+1
 	default:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed}}}, route.Shortest)
-		s.sendAt = now.Add(pingEvery)
+		s.sendAt, s.unanswered = now.Add(pingEvery), s.unanswered+1
 	}
 	return s.sendAt
 }
+
+// Broken reports whether the feed has long had no answer. Silence counts only while it is unexplained,
+// so call Excuse while the node is out of touch altogether.
+func (s *Subscriber) Broken() bool { return s.unanswered > 8 }
+
+// Excuse forgets the silence so far.
+func (s *Subscriber) Excuse() { s.unanswered = 0 }
 
 func (s *Subscriber) nextPart() *wire.Subscribe {
 	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1}

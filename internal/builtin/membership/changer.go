@@ -156,10 +156,10 @@ func (c *Changer) known(current *wire.Membership) bool {
 func (c *Changer) Remove(now clock.Time, current *wire.Membership, name string, vacated bool) (next *wire.Membership, done bool, err error) {
 	ripe := c.poll(now)
 	if current.Named(name) == nil {
-		// The leader itself may be the next to die, so it waits for all that it can reach.
-		live := c.live(now)
+		// The leader itself may be the next to die, so for a while it waits for all that it can reach.
+		live, waiting := c.live(now), now.Sub(max(c.removingAt, c.pollingSince)) < orderMemory
 		for _, m := range current.Members {
-			if m.Voter && (live(m) || !ripe) && c.progress[m.Id].GetVersion() != current.Version {
+			if waiting && m.Voter && (live(m) || !ripe) && c.progress[m.Id].GetVersion() != current.Version {
 				return nil, false, nil
 			}
 		}

@@ -98,3 +98,6 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 	}
 	return "the members are electing the leader of their log"
 }
+
+// LeadsLog reports whether this node is a member that believes it leads the log.
+func (n *Node) LeadsLog() bool { return n.member != nil && n.member.Log().Leader() == n.config.ID }

@@ -48,7 +48,7 @@ type pace struct {
 // The budget runs from the sending of the last round that a majority answered until the work is
 // told to stop. The outage may begin just before the next round, and the first try after it takes
 // a round trip. Answers lost at its start cost nothing more, since voters repeat them.
-func (c *Config) holding(quorumRTT, margin time.Duration) pace {
+func (c *Config) holding(quorumRTT, farthest, margin time.Duration) pace {
 	p := pace{interval: clientInterval, retry: clientInterval}
 	if c.Member {
 		p = pace{interval: memberInterval, retry: retryInterval}
@@ -58,7 +58,8 @@ func (c *Config) holding(quorumRTT, margin time.Duration) pace {
 	budget := election.Usable(p.length) - c.StopTime
 	p.interval += min(budget-needed, p.length/20, idleInterval) // a floor under the lease leaves room to spare
 	p.rideOut = budget - p.interval - p.retry - quorumRTT - slack
-	p.patience = budget - quorumRTT + max(0, c.StopTime-revocationTime)
+	// Voters hold off for as long as their revocations still reach a successor before the lease ends.
+	p.patience = budget - quorumRTT + max(0, c.StopTime-revocationTime-farthest/4)
 	return p
 }
 

@@ -52,7 +52,7 @@ func (r *Requester) Timing(now clock.Time) (length, rideOut time.Duration) {
 }
 
 func (r *Requester) holding(now clock.Time) pace {
-	return r.config.holding(r.quorumRTT.typical(), r.margin.value(now))
+	return r.config.holding(r.quorumRTT.typical(), r.transport.Farthest(), r.margin.value(now))
 }
 
 func (r *Requester) pace(now clock.Time) pace {

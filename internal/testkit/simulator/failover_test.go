@@ -181,3 +181,17 @@ func joinsMajority(cut [5][5]bool) bool {
 	}
 	return false
 }
+
+// The outage begins just after a round has left, and swallows its answers and those before it.
+func TestTermRidesOutLostAnswers(t *testing.T) {
+	for seed := range uint64(8) {
+		c := lan(t, seed, "a", "b", "c")
+		c.Delay = func(_, _ *Host) time.Duration { return 150 * time.Millisecond }
+		first := c.start()
+		c.Isolate(first.Holder)
+		c.run(750 * time.Millisecond)
+		c.Heal()
+		c.run(2 * time.Second)
+		c.stillLeads(first)
+	}
+}

@@ -1,0 +1,116 @@
+package simulator
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus/internal/election"
+)
+
+// fleet returns three members that stand for nothing, and clients that stand for everything.
+func fleet(t *testing.T, seed uint64, clients, shards int) cluster {
+	c := lan(t, seed, "a", "b", "c")
+	c.Elections = append(c.Elections, Election{Name: "orders", Shards: shards})
+	for _, member := range c.Hosts {
+		member.Stand(false)
+	}
+	for i := range clients {
+		c.AddClient(fmt.Sprint("client", i))
+	}
+	return c
+}
+
+// owners counts the shards that each host holds, and returns how many have no holder.
+func (c cluster) owners() (held map[*Host]int, vacant int) {
+	held = map[*Host]int{}
+	for shard := range c.Elections[1].Shards {
+		if term := c.Leading("orders", shard); term != nil {
+			held[term.Holder]++
+		} else {
+			vacant++
+		}
+	}
+	return held, vacant
+}
+
+func (c cluster) spreadOver(hosts int) {
+	c.t.Helper()
+	held, vacant := c.owners()
+	share := c.Elections[1].Shards / hosts
+	for host, count := range held {
+		if count != share && count != share+1 {
+			c.fatalf("%s holds %d shards, where the share is %d", host.Name, count, share)
+		}
+	}
+	if vacant > 0 || len(held) != hosts {
+		c.fatalf("%d hosts hold shards, and %d shards are vacant", len(held), vacant)
+	}
+}
+
+func TestCrashedClientsShardsLandEvenlyAndAtOnce(t *testing.T) {
+	c := fleet(t, 1, 5, 200)
+	c.start()
+	c.spreadOver(5)
+	terms := len(c.Terms)
+	c.Host("client2").Kill(0)
+	c.run(5 * time.Millisecond)
+	c.spreadOver(4)
+	if c.run(15 * time.Second); len(c.Terms)-terms > 200/5+1 {
+		c.fatalf("%d terms began, for 40 shards and one election", len(c.Terms)-terms)
+	}
+}
+
+func TestClientsOutliveEachMemberWithNoTermLost(t *testing.T) {
+	c := fleet(t, 1, 3, 12)
+	c.Elections[0].SaveEvery = 100 * time.Millisecond
+	c.start()
+	terms := len(c.Terms)
+	for _, member := range c.Members() {
+		member.Wipe()
+		c.run(3 * time.Second)
+		member.Start()
+		c.await("the member has not rejoined", 10*time.Second, func() bool { return member.Snapshot().CaughtUp })
+		c.run(time.Second)
+	}
+	if c.spreadOver(3); len(c.Terms) != terms {
+		c.fatalf("%v began", c.Terms[terms])
+	}
+}
+
+func TestClientThatReachesOneMemberKeepsItsTerm(t *testing.T) {
+	c := fleet(t, 1, 2, 2)
+	first := c.start()
+	c.Cut = func(from, to *Host) bool {
+		return from == first.Holder && to.Name != "b" || to == first.Holder && from.Name != "b"
+	}
+	c.run(10 * time.Second)
+	c.stillLeads(first)
+}
+
+func TestClientSucceedsInTwoHopsThoughItsOwnMemberDies(t *testing.T) {
+	for seed := range uint64(6) {
+		c := lan(t, seed, "a", "b", "c")
+		c.Host("b").Stand(false)
+		c.Host("c").Stand(false)
+		c.prefer("a")
+		c.AddClient("client")
+		first := c.start()
+		first.Holder.Kill(0)
+		c.next(first, time.Millisecond)
+	}
+}
+
+func TestIdleTrafficDoesNotFollowTheShards(t *testing.T) {
+	idle := func(shards int) int {
+		c := fleet(t, 1, 2, shards)
+		c.start()
+		c.run(5 * time.Second)
+		before := c.Packets
+		c.run(20 * time.Second)
+		return c.Packets - before
+	}
+	if few, many := idle(2), idle(election.MaxShards); many > few+few/20 {
+		t.Errorf("%d packets with 2 shards, and %d with %d", few, many, election.MaxShards)
+	}
+}

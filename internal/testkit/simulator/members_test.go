@@ -1,0 +1,153 @@
+package simulator
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
+	"github.com/caucus/caucus/internal/election"
+)
+
+func (c cluster) foundsNothing(span time.Duration, saying string) {
+	c.t.Helper()
+	c.run(span)
+	for _, host := range c.Members() {
+		if host.Disk.joined() {
+			c.fatalf("wrong founding: %s has joined a cluster", host.Name)
+		}
+	}
+	if waiting := c.Hosts[0].Snapshot().Waiting; !strings.Contains(waiting, saying) {
+		c.fatalf("it says %q, and nothing of %q", waiting, saying)
+	}
+}
+
+func TestFoundingWaitsForEveryListedPeer(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.Host("a").Start()
+	c.Host("b").Start()
+	c.foundsNothing(10*time.Second, "waiting for c")
+	c.start()
+}
+
+func TestFoundingNeedsOneList(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.AddMember("d")
+	c.Host("c").Peers = []string{"a", "b", "c", "d"}
+	for _, name := range c.Listed {
+		c.Host(name).Start()
+	}
+	c.foundsNothing(10*time.Second, "the same --peers")
+}
+
+func TestShortListFoundsOnlyAfterInit(t *testing.T) {
+	c := lan(t, 1, "a", "b")
+	for _, host := range c.Hosts {
+		host.Wipe()
+		host.Start()
+	}
+	c.foundsNothing(10*time.Second, "caucus init")
+	c.Host("b").Crash()
+	c.Host("b").Disk.Init()
+	c.start()
+}
+
+// The three founders are wiped together, and start again with a list that lacks the later members.
+func TestWipedFoundersListenForTheLiveCluster(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.start()
+	founders := c.Members()
+	for _, name := range []string{"d", "e", "f", "g"} {
+		c.Listed = append(c.Listed, name)
+		c.mustOrder(election.Order{Verb: election.AddMember, Node: name, Address: name})
+		c.AddMember(name).Start()
+		c.await(name+" has no vote", 5*time.Second, func() bool { return c.Host(name).Snapshot().CaughtUp })
+	}
+	c.split("a", "b", "c") // as if the others were slow to dial
+	for _, host := range founders {
+		host.Wipe()
+		host.Peers = []string{"a", "b", "c"}
+		host.Start()
+	}
+	c.run(1500 * time.Millisecond)
+	c.Heal()
+	for _, host := range founders {
+		c.await(host.Name+" has not rejoined", 20*time.Second, func() bool { return host.Snapshot().CaughtUp })
+	}
+}
+
+func TestOldAnswersFoundNothing(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	blanks := map[string]*wire.Message{}
+	c.drop(func(from, _ string, m *wire.Message) bool {
+		if m.GetBlank().GetNonce() != 0 {
+			blanks[from] = m
+		}
+		return false
+	})
+	c.start()
+	a := c.Host("a")
+	c.Isolate(a)
+	a.Wipe()
+	a.Start()
+	c.run(3 * time.Second)
+	for _, name := range []string{"b", "c"} {
+		a.process.inject(name, blanks[name])
+	}
+	c.run(3 * time.Second)
+}
+
+func TestRemovalThatLosesTheMajorityIsRefused(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.start()
+	var others []string
+	for _, host := range c.Hosts {
+		if host != c.logLeader() {
+			others = append(others, host.Name)
+		}
+	}
+	c.Host(others[0]).Crash()
+	if err := c.order(election.Order{Verb: election.RemoveMember, Node: others[1]}); err == nil || !strings.Contains(err.Error(), "no majority") {
+		c.fatalf("majority lost: the removal gives %v", err)
+	}
+}
+
+func TestMemberCatchesUpFromALargeSnapshotThroughLoss(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.MinLog, c.Elections[0].SaveEvery = 1, time.Millisecond
+	c.Elections = append(c.Elections, Election{Name: "orders", Shards: 1000})
+	c.start()
+	c.Elections[0].SaveEvery = 0
+	away := c.Hosts[(c.logLeader().Index+1)%3]
+	away.Wipe()
+	c.run(3 * time.Second)
+	c.Loss = 0.05
+	away.Start()
+	c.await("the member has not caught up", 30*time.Second, func() bool { return away.Snapshot().CaughtUp })
+}
+
+func TestStalledDiskEndsNoTermAndLosesTheLog(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.Elections[0].SaveEvery = 50 * time.Millisecond
+	first := c.start()
+	stalled := c.logLeader()
+	stalled.Disk.Stalled = true
+	c.run(6 * time.Second)
+	saved := c.Seen["checkpoint saved"]
+	c.run(2 * time.Second)
+	c.stillLeads(first)
+	if c.Seen["checkpoint saved"] == saved {
+		c.fatalf("no checkpoint is saved while one disk is stalled")
+	}
+}
+
+func TestIdleClusterWritesNothing(t *testing.T) {
+	c := wan(t, 1, regionSets[0]...)
+	c.Jitter = 0.02
+	c.start()
+	c.run(15 * time.Second)
+	before := c.Hosts[0].Disk.Writes
+	if c.run(time.Minute); c.Hosts[0].Disk.Writes != before {
+		c.fatalf("%d writes in an idle minute", c.Hosts[0].Disk.Writes-before)
+	}
+}

@@ -1,11 +1,9 @@
 package latency
 
 import (
-	"slices"
 	"time"
 
 	"github.com/caucus/caucus/internal/analysis/paths"
-	"github.com/caucus/caucus/internal/analysis/spread"
 )
 
 // Matrix holds the delay from every site to every other. It never changes, so goroutines may share it.
@@ -51,68 +49,20 @@ func (m *Matrix) RoundTrips(to []int64, from int) []int64 {
 
 // Only returns the delays between the named sites, in that order. Paths through the others still count.
 func (m *Matrix) Only(names []string) (*Matrix, error) {
-	kept, cells, err := m.subset(names, m.doubled.Cells)
+	kept, picks, err := m.subset(names)
 	if err != nil {
 		return nil, err
 	}
-	return &Matrix{kept, paths.Table{Size: len(names), Cells: cells}, m.symmetric}, nil
+	return &Matrix{kept, pick(m.doubled, picks), m.symmetric}, nil
 }
 
-// Complete works out the delay between every two sites, as the network's [Kind] says.
-// It fails with a [*SplitError] if some have no path between them.
-func (n *Network) Complete() (*Matrix, error) {
-	if pieces := n.pieces(); len(pieces) > 1 {
-		return nil, &SplitError{n.named(pieces)}
-	}
-	m := &Matrix{sites: n.sites, doubled: paths.NewTable(n.Len())}
-	gaps, symmetric := n.copyFigures(m.doubled)
-	m.symmetric = symmetric
-	switch {
-	case n.kind == Links:
-		m.doubled.Shorten()
-	case gaps:
-		m.doubled.Fill()
-		n.restoreFigures(m.doubled)
-	}
-	return m, nil
-}
-
-// copyFigures writes twice each link's one-way delay, and Far where there is no link.
-func (n *Network) copyFigures(table paths.Table) (gaps, symmetric bool) {
-	type findings struct{ gaps, skewed bool }
-	scale := int64(1)
-	if n.kind == Links {
-		scale = 2
-	}
-	all := spread.Rows(n.Len(), func() *findings { return new(findings) }, func(found *findings, from int) {
-		row, column := table.Row(from), n.cells[from:]
-		for to, out := range n.row(from) {
-			back := column[to*len(row)]
-			switch {
-			case out != 0:
-				row[to] = scale * (out - 1)
-				if back != out && back != 0 && !found.skewed {
-					found.skewed = true
-				}
-			case back != 0:
-				row[to] = scale * (back - 1)
-			case to != from:
-				row[to], found.gaps = paths.Far, true
-			}
+// pick returns some rows and columns of a table.
+func pick(table paths.Table, sites []int) paths.Table {
+	picked := paths.NewTable(len(sites))
+	for i, from := range sites {
+		for j, to := range sites {
+			picked.Row(i)[j] = table.Row(from)[to]
 		}
-	})
-	return slices.ContainsFunc(all, func(f *findings) bool { return f.gaps }),
-		!slices.ContainsFunc(all, func(f *findings) bool { return f.skewed })
-}
-
-// restoreFigures puts measured pings back in place of any shorter path.
-func (n *Network) restoreFigures(table paths.Table) {
-	spread.Each(n.Len(), func(from int) {
-		row := table.Row(from)
-		for to := range row {
-			if figure, measured := n.Figure(from, to); measured {
-				row[to] = int64(figure)
-			}
-		}
-	})
+	}
+	return picked
 }

@@ -3,7 +3,10 @@
 package latency
 
 import (
+	"sync"
 	"time"
+
+	"github.com/caucus/caucus/internal/analysis/spread"
 )
 
 const (
@@ -37,18 +40,23 @@ func (k Kind) String() string {
 type Network struct {
 	sites
 	kind Kind
-	// cells holds, row by row, each figure in nanoseconds plus one. Zero then means "not measured", and
-	// the untouched pages of a sparse network cost no memory.
-	cells []int64
+	// setting guards rows against calls of Set at the same time.
+	setting sync.Mutex
+	rows    []Row
 }
 
 // NewNetwork returns a network of the named sites with nothing measured yet.
 func NewNetwork(kind Kind, names []string) (*Network, error) {
+	return FromRows(kind, names, make([]Row, len(names)))
+}
+
+// FromRows returns a network that takes over a row for each name. No row may have a figure for its own site.
+func FromRows(kind Kind, names []string, rows []Row) (*Network, error) {
 	named, err := newSites(names)
 	if err != nil {
 		return nil, err
 	}
-	return &Network{sites: named, kind: kind, cells: make([]int64, len(names)*len(names))}, nil
+	return &Network{sites: named, kind: kind, rows: rows}, nil
 }
 
 // Kind says what the figures mean.
@@ -58,43 +66,65 @@ func (n *Network) Kind() Kind { return n.kind }
 // like any other, a negative one means "not measured", and one above [MaxFigure] counts as MaxFigure.
 // A site is always at zero from itself. Calls for different cells may run at the same time.
 func (n *Network) Set(from, to int, figure time.Duration) {
-	if from != to {
-		n.row(from)[to] = int64(max(min(figure, MaxFigure), -1)) + 1
+	n.setting.Lock()
+	defer n.setting.Unlock()
+	if _ = n.rows[to]; from != to { // an unknown site panics here, and not in a later call
+		n.rows[from].Set(to, min(figure, MaxFigure), n.Len())
 	}
 }
 
 // Figure returns what was measured from one site to another, or else in the opposite direction.
 func (n *Network) Figure(from, to int) (figure time.Duration, measured bool) {
-	cell := n.row(from)[to]
-	if cell == 0 {
-		cell = n.row(to)[from]
+	if figure, measured = n.rows[from].Figure(to); measured {
+		return figure, true
 	}
-	return time.Duration(max(cell-1, 0)), cell != 0
+	return n.rows[to].Figure(from)
+}
+
+// Figures writes the figure from one site to each, in nanoseconds, and leaves the rest of a row as it is.
+// It is [Network.Figure] in bulk.
+func (n *Network) Figures(row []int64, from int) {
+	own := &n.rows[from]
+	for to := range n.rows {
+		if cell := own.cell(to); cell != 0 {
+			row[to] = cell - 1
+		} else if cell = n.rows[to].cell(from); cell != 0 {
+			row[to] = cell - 1
+		}
+	}
 }
 
 // Pairs counts the pairs of sites that have a figure in either direction, and those that have none.
 func (n *Network) Pairs() (measured, missing int) {
-	size := n.Len()
-	for a := range size {
+	counts := spread.Rows(n.Len(), func() *int { return new(int) }, func(count *int, a int) {
+		found := 0
 		for b := range a {
-			if _, ok := n.Figure(a, b); ok {
-				measured++
+			if n.rows[a].cell(b) != 0 || n.rows[b].cell(a) != 0 {
+				found++
 			}
 		}
+		*count += found
+	})
+	for _, count := range counts {
+		measured += *count
 	}
-	return measured, size*(size-1)/2 - measured
+	return measured, n.Len()*(n.Len()-1)/2 - measured
 }
 
 // Only returns a new network of the named sites, in that order, with the figures between them.
-// To keep the paths through the other sites, use [Matrix.Only].
+// To keep the paths through the other sites, use [Network.CompleteAmong].
 func (n *Network) Only(names []string) (*Network, error) {
-	kept, cells, err := n.subset(names, n.cells)
+	kept, picks, err := n.subset(names)
 	if err != nil {
 		return nil, err
 	}
-	return &Network{sites: kept, kind: n.kind, cells: cells}, nil
-}
-
-func (n *Network) row(site int) []int64 {
-	return n.cells[site*n.Len():][:n.Len()]
+	rows := make([]Row, len(picks))
+	spread.Each(len(picks), func(i int) {
+		for j, to := range picks {
+			if figure, measured := n.rows[picks[i]].Figure(to); measured {
+				rows[i].Set(j, figure, len(picks))
+			}
+		}
+	})
+	return &Network{sites: kept, kind: n.kind, rows: rows}, nil
 }

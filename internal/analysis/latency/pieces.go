@@ -32,8 +32,8 @@ func (n *Network) pieces() [][]int {
 		pieceOf[site], members[site] = site, []int{site}
 	}
 	for from := 0; from < n.Len() && len(members[pieceOf[0]]) < n.Len(); from++ {
-		for to, cell := range n.row(from) {
-			if cell == 0 || pieceOf[from] == pieceOf[to] {
+		for to := range n.rows[from].All() {
+			if pieceOf[from] == pieceOf[to] {
 				continue
 			}
 			large, small := pieceOf[from], pieceOf[to]

@@ -44,24 +44,17 @@ func (s sites) Index(name string) (site int, found bool) {
 	return site, found
 }
 
-// subset picks the named rows and columns out of a square table of all the sites.
-func (s sites) subset(names []string, cells []int64) (sites, []int64, error) {
-	kept, err := newSites(names)
-	if err != nil {
+// subset numbers some of the sites afresh, and returns their old numbers.
+func (s sites) subset(names []string) (kept sites, picks []int, err error) {
+	if kept, err = newSites(names); err != nil {
 		return sites{}, nil, err
 	}
-	picks := make([]int, len(names))
+	picks = make([]int, len(names))
 	for i, name := range names {
 		var found bool
 		if picks[i], found = s.index[name]; !found {
 			return sites{}, nil, fmt.Errorf("no site is named %q; the sites are %s", name, abridge(s.names))
 		}
 	}
-	picked := make([]int64, 0, len(names)*len(names))
-	for _, from := range picks {
-		for _, to := range picks {
-			picked = append(picked, cells[from*s.Len()+to])
-		}
-	}
-	return kept, picked, nil
+	return kept, picks, nil
 }

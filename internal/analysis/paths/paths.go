@@ -23,6 +23,15 @@ func NewTable(size int) Table { return Table{size, make([]int64, size*size)} }
 // Row returns the delays from one site.
 func (t Table) Row(site int) []int64 { return t.Cells[site*t.Size:][:t.Size] }
 
+// Progress is told now and then what share of the work is done. It may be nil, and its calls may overlap.
+type Progress func(share float64)
+
+func (p Progress) tell(done, total int) {
+	if p != nil {
+		p(float64(done) / float64(total))
+	}
+}
+
 // Shorten replaces each link's delay with that of the shortest path, or leaves Far where there is none.
 // It allocates nothing for a small table.
 func (t Table) Shorten() {
@@ -30,11 +39,7 @@ func (t Table) Shorten() {
 		t.floydSmall()
 		return
 	}
-	sources := make([]int, t.Size)
-	for site := range sources {
-		sources[site] = site
-	}
-	t.shortenRows(sources)
+	t.ShortenRows(t.sites(), nil)
 }
 
 // Fill is [Table.Shorten] for a caller that wants only the cells that are Far, and so is quick when few
@@ -44,32 +49,39 @@ func (t Table) Fill() {
 		t.floydSmall()
 		return
 	}
-	var sources []int
-	for site := range t.Size {
-		if slices.Contains(t.Row(site), Far) {
-			sources = append(sources, site)
-		}
-	}
-	if len(sources) > 0 {
-		t.shortenRows(sources)
-	}
+	t.ShortenRows(slices.DeleteFunc(t.sites(), func(site int) bool { return !slices.Contains(t.Row(site), Far) }), nil)
 }
 
-// shortenRows picks the method. Most links of most networks lie on no shortest path, and searching the
-// rest takes little more than n² steps. Where detours never pay, as when every hop adds a fixed delay,
-// all links matter, and the n³ steps of Floyd-Warshall are the cheapest to be had.
-func (t Table) shortenRows(sources []int) {
-	// A few sources are quicker to scan than to prepare for. Otherwise a search was measured to beat
-	// Floyd-Warshall while a site's useful links reach a fifth of the others, or a tenth if it is symmetric.
-	if len(sources) <= t.Size/40 {
-		t.scanFrom(sources)
-		return
+func (t Table) sites() []int {
+	sites := make([]int, t.Size)
+	for site := range sites {
+		sites[site] = site
 	}
-	if degree := t.typicalDegree(); degree > t.Size/10 {
-		if symmetric := t.symmetric(); symmetric || degree > t.Size/5 {
-			t.floydLarge(symmetric)
-			return
-		}
+	return sites
+}
+
+// ShortenRows is [Table.Shorten] for the paths from some sites, whose list it reorders. The other rows may
+// be shortened or not.
+//
+// It picks the method. Most links of a sparse or haphazard network lie on no shortest path, and searching
+// the rest takes little more than n² steps. Where delays follow distance, many links matter, and
+// Floyd-Warshall is cheaper.
+func (t Table) ShortenRows(sources []int, progress Progress) {
+	// These are where the methods were measured to break even, as shares of the sites: the most sources that
+	// are quicker to scan than to prepare for, and the most useful links of a site for which a search wins.
+	fewSources, fewLinks := t.Size/40, t.Size/16
+	if vectorised {
+		fewSources, fewLinks = t.Size/200, t.Size/100
 	}
-	t.searchFrom(sources, t.usefulLinks())
+	switch {
+	case len(sources) == 0:
+	case t.Size <= smallTable:
+		t.floydSmall()
+	case len(sources) <= fewSources:
+		t.scanFrom(sources, progress)
+	case t.typicalDegree() > max(fewLinks, 4):
+		t.floydTiled(progress)
+	default:
+		t.searchFrom(sources, t.usefulLinks(), progress)
+	}
 }

@@ -34,8 +34,10 @@ func shapes() map[string]shape {
 		"metric": func(r *rand.Rand, _, from, to int) int64 {
 			return sometimes(r, 0.98, 1000+int64(distance(from, to)))
 		},
-		"ties and zeros": func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 4/float64(size), r.Int64N(4)) },
-		"sparse":         func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 6/float64(size), 1+r.Int64N(1e6)) },
+		"too long for narrow cells": func(r *rand.Rand, _, _, _ int) int64 { return sometimes(r, 0.3, r.Int64N(1e11)) },
+		"long, in round figures":    func(r *rand.Rand, _, _, _ int) int64 { return sometimes(r, 0.3, 1e6*r.Int64N(1e5)) },
+		"ties and zeros":            func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 4/float64(size), r.Int64N(4)) },
+		"sparse":                    func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 6/float64(size), 1+r.Int64N(1e6)) },
 		"few gaps": func(r *rand.Rand, size, _, _ int) int64 {
 			return sometimes(r, 1-2/float64(size*size), 1+r.Int64N(1e6))
 		},
@@ -62,6 +64,14 @@ func draw(seed uint64, size int, delay shape) Table {
 
 func (t Table) clone() Table { return Table{t.Size, slices.Clone(t.Cells)} }
 
+func (t Table) mirror() {
+	for from := range t.Size {
+		for to := range from {
+			t.Row(to)[from] = t.Row(from)[to]
+		}
+	}
+}
+
 func obviousPaths(links Table) []int64 {
 	d, n := slices.Clone(links.Cells), links.Size
 	for via := range n {
@@ -79,15 +89,15 @@ func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 		for seed, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 12, 13, 31, 50, 62, smallTable + 1, smallTable + 2} {
 			links := draw(uint64(seed), size, delay)
 			if seed%2 == 1 {
-				links.mirror(0, size-1)
+				links.mirror()
 			}
 			want, all := obviousPaths(links), rand.New(rand.NewPCG(uint64(seed), 1)).Perm(size)
 			for method, run := range map[string]func(Table){
 				"Shorten":    Table.Shorten,
 				"floydSmall": Table.floydSmall,
-				"floydLarge": func(t Table) { t.floydLarge(t.symmetric()) },
-				"scanFrom":   func(t Table) { t.scanFrom(all) },
-				"searchFrom": func(t Table) { t.searchFrom(all, t.usefulLinks()) },
+				"floydTiled": func(t Table) { t.floydTiled(nil) },
+				"scanFrom":   func(t Table) { t.scanFrom(all, nil) },
+				"searchFrom": func(t Table) { t.searchFrom(all, t.usefulLinks(), nil) },
 			} {
 				got := links.clone()
 				if run(got); !slices.Equal(got.Cells, want) {
@@ -102,6 +112,31 @@ func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// Only with many tiles do the bounds spare any work.
+func TestManyTilesMatchASearch(t *testing.T) {
+	for _, name := range []string{"noisy", "metric"} {
+		got := draw(1, 9*side+5, shapes()[name])
+		want := got.clone()
+		got.floydTiled(nil)
+		if want.scanFrom(want.sites(), nil); !slices.Equal(got.Cells, want.Cells) {
+			t.Errorf("floydTiled is wrong on %s sites", name)
+		}
+	}
+}
+
+func TestNarrowRowsAgreeOnEveryProcessor(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var cells tile[uint32]
+	for i := range side * side {
+		cells.rows[i/side][i%side] = min(random.Uint32(), ceiling[uint32]())
+	}
+	got, want := cells.rows[0], cells.rows[0]
+	relaxNarrow(&got, &cells.rows[1], &cells.rows)
+	if relaxRow(&want, &cells.rows[1], &cells.rows); got != want || got == cells.rows[0] {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 // searchFrom runs Dijkstra's algorithm from each source. Hubs, with many short links, go first, since a
 // finished row spares the later searches everything that lies beyond its site.
-func (t Table) searchFrom(sources []int, links [][]link) {
+func (t Table) searchFrom(sources []int, links [][]link, progress Progress) {
 	pull, total := make([]float64, t.Size), 0
 	for site := range links {
 		total += len(links[site])
@@ -28,7 +28,10 @@ func (t Table) searchFrom(sources []int, links [][]link) {
 	newSearch := func() *search {
 		return &search{table: t, links: links, finished: finished, reuses: total/t.Size + heapCost, labels: make([]int64, t.Size)}
 	}
-	spread.Rows(len(sources), newSearch, func(s *search, i int) { s.from(sources[i]) })
+	spread.Rows(len(sources), newSearch, func(s *search, i int) {
+		s.from(sources[i])
+		progress.tell(i+1, len(sources))
+	})
 }
 
 func scatter(site int) uint32 { return uint32(site) * 0x9e3779b9 }
@@ -87,8 +90,9 @@ func relaxLabels(labels, row []int64, base int64) {
 }
 
 // scanFrom runs Dijkstra's algorithm on the table as it is, which suits sources too few to repay pruning.
-func (t Table) scanFrom(sources []int) {
-	for _, source := range sources {
+func (t Table) scanFrom(sources []int, progress Progress) {
+	for i, source := range sources {
+		progress.tell(i, len(sources))
 		row, visited := t.Row(source), make([]bool, t.Size)
 		for nearest := source; nearest >= 0; {
 			visited[nearest] = true

@@ -25,13 +25,17 @@ func Rows[State any](count int, newState func() State, visit func(state State, r
 		}
 		return []State{state}
 	}
+	return share(count, run, newState, visit)
+}
+
+func share[State any](count, run int, newState func() State, visit func(state State, row int)) []State {
 	states := make([]State, min(runtime.GOMAXPROCS(0), count/run))
 	var taken atomic.Int64
 	var workers sync.WaitGroup
 	for i := range states {
 		workers.Go(func() {
 			states[i] = newState()
-			for end := int(taken.Add(run)); end-run < count; end = int(taken.Add(run)) {
+			for end := int(taken.Add(int64(run))); end-run < count; end = int(taken.Add(int64(run))) {
 				for row := end - run; row < min(end, count); row++ {
 					visit(states[i], row)
 				}
@@ -45,4 +49,9 @@ func Rows[State any](count int, newState func() State, visit func(state State, r
 // Each is [Rows] for work that keeps no state.
 func Each(count int, visit func(row int)) {
 	Rows(count, func() struct{} { return struct{}{} }, func(_ struct{}, row int) { visit(row) })
+}
+
+// Jobs is [Each] for work of which every piece is worth a goroutine.
+func Jobs(count int, do func(job int)) {
+	share(count, 1, func() struct{} { return struct{}{} }, func(_ struct{}, job int) { do(job) })
 }

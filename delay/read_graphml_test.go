@@ -32,6 +32,20 @@ func graphs() map[string]string {
 
 func TestReadGraphMLDelays(t *testing.T) { expectFigures(t, graphs(), abc) }
 
+func TestReadGraphMLNestedGraphs(t *testing.T) {
+	edge := func(from, to, ms string) string {
+		return fmt.Sprintf(`<edge source="%s" target="%s"><data key="d">%s</data></edge>`, from, to, ms)
+	}
+	const key = `<key id="d" for="edge" attr.name="delay"/>`
+	inner := `<node id="rack"><graph><node id="b"/><node id="c"/>` + edge("b", "c", "7") + `</graph></node>`
+	expectFigures(t, map[string]string{
+		"groups":        graphML(key, `<node id="a"/><node id="hall"><graph>`+inner+`</graph></node>`+edge("a", "b", "12.5")+edge("c", "a", "30")),
+		"linked parent": graphML(key, `<node id="a"><graph>`+inner+edge("a", "b", "12.5")+`</graph></node>`+edge("c", "a", "30")),
+	}, abc)
+	alike := `<node id="a"/><node id="A"/><node id="n-1"/><node id="n_1"/>` + edge("a", "A", "1") + edge("A", "n-1", "2") + edge("n-1", "n_1", "3")
+	expectFigures(t, map[string]string{"IDs that look alike": graphML(key, alike)}, "4: A-a=1 A-n-1=2 n-1-n_1=3")
+}
+
 func TestReadGraphMLDirections(t *testing.T) {
 	text := graphML(`<key id="d" attr.name="delay"/>`, edgeAB("d", "10")+`<edge source="b" target="a"><data key="d">20</data></edge>`)
 	expectFigures(t, map[string]string{"parallel links": text}, "2: a-b=15")

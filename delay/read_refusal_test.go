@@ -67,6 +67,8 @@ func refusals() map[string]string {
 		"a: {b: 3, c: 4}\nb: {c: 5}\n":                   "looks like YAML",
 		"graph [\n  node [\n    id 0\n  ]\n]\n":          "looks like GML",
 		"graph G {\n  a -- b [weight=3];\n}\n":           "looks like Graphviz DOT",
+		graphML("", "<hyperedge/>"):                      "hyperedge is not supported",
+		"PING b (10.0.0.2) 56(84) bytes of data.\n":      "give it as SITE=FILE",
 		"<graphml>\n<graph></graphml>":                   "line 2",
 		graphML("", edgeAB("d", "1")):                    "no delay and its nodes no latitude",
 		graphML("", `<edge source="a" target="b"/>`):     `"a", which is no node`,

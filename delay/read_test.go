@@ -70,6 +70,9 @@ func matrices() map[string]string {
 		"from R":                 "\"a\" \"b\" \"c\"\n\"a\" NA 12.5 30\n\"b\" 12.5 NA 7\n\"c\" 30 7 NA\n",
 		"Markdown":               "# Pings\n\nSome 3 sites.\n\n| | **a** | b | c |\n|:--|--:|--|--|\n| **a** | - | 12.5 ms | 30ms |\n| b | 12.5 | - | 7 |\n| c | | | |\n",
 		"several tables":         "## West\n\n| Source | a |\n|--|--|\n| a | |\n| b | 12.5 |\n| c | 30 |\n\n## East\n\n| Source | c | b |\n|--|--|--|\n| a | 30 | 12.5 |\n| b | 7 | |\n",
+		"a row with no figure":   ",a,b,c\na,0,12.5,30\nd,N/A,N/A,N/A\nb,12.5,0,7\nc,30,7,0\n",
+		"spaces round quotes":    "\"\" , \"a\" , \"b\",\"c\" \n\"a\" , 0, 12.5, 30\n\"b\", 12.5, 0, 7\nc, 30, 7, 0\n",
+		"a stray quote":          "\"Pings, on a 5\" screen\n,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n",
 		"bounds on the diagonal": ",a,b,c\na,<1,12.5,30\nb,12.5,<1,7\nc,30,7,<1\n",
 		"code fence":             "```csv\n,a,b,c\na,0,12.5,30\nb,12.5,0,7\nc,30,7,0\n```\n",
 		"lower triangle":         ",a,b,c\na,0\nb,12.5,0\nc,30,7,0\n",
@@ -119,23 +122,28 @@ func edgeLists() map[string]string {
 
 func jsonFiles() map[string]string {
 	return map[string]string{
-		"nested":            `{"a": {"a": 1, "b": 12.5, "c": "30 ms"}, "b": {"c": 7, "a": null}}`,
-		"under keys":        `{"metadata": {"unit": "seconds"}, "reply": {"data": {"a": {"b": 0.0125, "c": 0.03}, "b": {"c": 0.007}}}}`,
-		"beside other data": `{"date": "today", "a": {"b": 12.5, "c": 30}, "b": {"c": 7}, "meta": {"runs": 3}}`,
-		"statistics":        `{"a": {"b": {"min": 1, "avg": 12.5}, "c": {"avg": 30, "min": 1}}, "b": {"c": {"min": 1, "avg": 7}}}`,
-		"samples":           `{"a": {"b": [12, 13], "c": [30]}, "b": {"c": [1, 7, 90]}}`,
-		"several tables":    `{"p99": {"a": {"b": 99}, "b": {"c": 99}}, "p50_us": {"a": {"b": 12500, "c": 30000}, "b": {"c": 7000}}}`,
-		"records":           `[{"from": "a", "to": "b", "rtt": 12.5}, {"rtt": 30, "to": "c", "from": "a"}, {"from": "b", "to": "c", "rtt": 7, "ok": true}]`,
-		"inner objects":     `[{"src": {"name": "a"}, "dst": {"name": "b"}, "rtt": {"max": 99, "mean": 12.5}}, {"src": {"name": "a"}, "dst": {"name": "c"}, "rtt": {"mean": 30}}, {"src": {"name": "b"}, "dst": {"name": "c"}, "rtt": {"mean": 7}}]`,
-		"lines":             "{\"from\": \"a\", \"to\": \"b\", \"ms\": 12.5}\n{\"from\": \"a\", \"to\": \"c\", \"ms\": 30}\r\n\n{\"from\": \"b\", \"to\": \"c\", \"ms\": 7}\n",
-		"lists of peers":    `[{"region": "a", "averages": [{"regionTo": "b", "average": 12.5}, {"regionTo": "c", "average": 30}]}, {"region": "b", "averages": [{"regionTo": "c", "average": 7}]}]`,
-		"peers by site":     `{"a": [{"to": "b", "rtt": 12.5}, {"to": "c", "rtt": 30}], "b": [{"to": "c", "rtt": 7}]}`,
-		"nodes and links":   `{"nodes": [{"id": "a", "lat": 1, "lon": 2}], "links": [{"source": "a", "target": "b", "delay": 12.5}, {"source": "a", "target": "c", "delay": 30}, {"source": "b", "target": "c", "delay": 7}]}`,
-		"probe results":     `[{"prb_id": 7, "from": "a", "src_addr": "lan", "dst_addr": "b", "min": 1, "avg": 12.5, "sent": 3, "result": [{"rtt": 1}]}, {"from": "a", "dst_addr": "c", "avg": 30}, {"from": "b", "dst_addr": "c", "avg": 7}, {"from": "c", "dst_addr": "a", "avg": -1}]`,
-		"triples":           `[["a", "b", 12.5], ["a", "c", 30], ["b", "c", 7]]`,
-		"labelled arrays":   `{"regions": ["a", "b", "c"], "rtt": [[0, 12.5, 30], [12.5, 0, 7], [30, 7, null]]}`,
-		"rows as records":   `[{"site": "a", "a": 0, "b": 12.5, "c": 30}, {"site": "b", "a": 12.5, "b": 0, "c": 7}, {"site": "c", "a": 30, "b": 7, "c": 0}]`,
-		"from pandas":       `{"columns": ["a", "b", "c"], "index": ["c", "a", "b"], "data": [[30, 7, 0], [0, 12.5, 30], [12.5, 0, 7]]}`,
+		"nested":             `{"a": {"a": 1, "b": 12.5, "c": "30 ms"}, "b": {"c": 7, "a": null}}`,
+		"under keys":         `{"metadata": {"unit": "seconds"}, "reply": {"data": {"a": {"b": 0.0125, "c": 0.03}, "b": {"c": 0.007}}}}`,
+		"beside other data":  `{"date": "today", "a": {"b": 12.5, "c": 30}, "b": {"c": 7}, "meta": {"runs": 3}}`,
+		"statistics":         `{"a": {"b": {"min": 1, "avg": 12.5}, "c": {"avg": 30, "min": 1}}, "b": {"c": {"min": 1, "avg": 7}}}`,
+		"samples":            `{"a": {"b": [12, 13], "c": [30]}, "b": {"c": [1, 7, 90]}}`,
+		"several tables":     `{"p99": {"a": {"b": 99}, "b": {"c": 99}}, "p50_us": {"a": {"b": 12500, "c": 30000}, "b": {"c": 7000}}}`,
+		"records":            `[{"from": "a", "to": "b", "rtt": 12.5}, {"rtt": 30, "to": "c", "from": "a"}, {"from": "b", "to": "c", "rtt": 7, "ok": true}]`,
+		"inner objects":      `[{"src": {"name": "a"}, "dst": {"name": "b"}, "rtt": {"max": 99, "mean": 12.5}}, {"src": {"name": "a"}, "dst": {"name": "c"}, "rtt": {"mean": 30}}, {"src": {"name": "b"}, "dst": {"name": "c"}, "rtt": {"mean": 7}}]`,
+		"maps of peers":      `[{"from": "a", "rtts": {"b": 12.5, "c": 30}}, {"from": "b", "rtts": {"a": 12.5, "c": 7}}]`,
+		"maps beside others": `{"data": [{"id": "a", "zone": "z", "geo": {"lat": 1, "lon": 2}, "loss": {"b": 9}, "rtt_us": {"b": 12500, "c": 30000}}, {"id": "b", "zone": "z", "rtt_us": {"c": 7000}}]}`,
+		"maps of statistics": "{\"host\": \"a\", \"to\": {\"b\": {\"min\": 1, \"avg\": 12.5}, \"c\": {\"avg\": 30}}}\n{\"host\": \"b\", \"to\": {\"c\": {\"avg\": 7}}}",
+		"maps of samples":    `[{"site": "a", "peers": {"b": [12, 13], "c": "30ms"}}, {"site": "b", "peers": {"c": 7, "a": null}}]`,
+		"maps under sites":   `{"a": {"ip": "x", "rtts": {"b": 12.5, "c": 30}}, "b": {"ip": "y", "rtts": {"c": 7}}}`,
+		"lines":              "{\"from\": \"a\", \"to\": \"b\", \"ms\": 12.5}\n{\"from\": \"a\", \"to\": \"c\", \"ms\": 30}\r\n\n{\"from\": \"b\", \"to\": \"c\", \"ms\": 7}\n",
+		"lists of peers":     `[{"region": "a", "averages": [{"regionTo": "b", "average": 12.5}, {"regionTo": "c", "average": 30}]}, {"region": "b", "averages": [{"regionTo": "c", "average": 7}]}]`,
+		"peers by site":      `{"a": [{"to": "b", "rtt": 12.5}, {"to": "c", "rtt": 30}], "b": [{"to": "c", "rtt": 7}]}`,
+		"nodes and links":    `{"nodes": [{"id": "a", "lat": 1, "lon": 2}], "links": [{"source": "a", "target": "b", "delay": 12.5}, {"source": "a", "target": "c", "delay": 30}, {"source": "b", "target": "c", "delay": 7}]}`,
+		"probe results":      `[{"prb_id": 7, "from": "a", "src_addr": "lan", "dst_addr": "b", "min": 1, "avg": 12.5, "sent": 3, "result": [{"rtt": 1}]}, {"from": "a", "dst_addr": "c", "avg": 30}, {"from": "b", "dst_addr": "c", "avg": 7}, {"from": "c", "dst_addr": "a", "avg": -1}]`,
+		"triples":            `[["a", "b", 12.5], ["a", "c", 30], ["b", "c", 7]]`,
+		"labelled arrays":    `{"regions": ["a", "b", "c"], "rtt": [[0, 12.5, 30], [12.5, 0, 7], [30, 7, null]]}`,
+		"rows as records":    `[{"site": "a", "a": 0, "b": 12.5, "c": 30}, {"site": "b", "a": 12.5, "b": 0, "c": 7}, {"site": "c", "a": 30, "b": 7, "c": 0}]`,
+		"from pandas":        `{"columns": ["a", "b", "c"], "index": ["c", "a", "b"], "data": [[30, 7, 0], [0, 12.5, 30], [12.5, 0, 7]]}`,
 	}
 }
 
@@ -154,6 +162,7 @@ func numberedFiles() map[string]string {
 		"numbered, no corner":   "1 2 3\n1 0 12.5 30\n2 12.5 0 7\n3 30 7 0\n",
 		"numbered header alone": "1,2,3\n0,12.5,30\n12.5,0,7\n30,7,0\n",
 		"edges from NumPy":      "1.0e+00 2.0e+00 1.25e+01\n1.0 3.0 30\n2 3 7\n",
+		"JSON maps of peers":    `[{"id": 1, "peers": {"2": 12.5, "3": 30}}, {"id": 2, "peers": {"3": 7}}]`,
 		"three edges":           "1 2 12.5\n1 3 30\n2 3 7\n",
 		"edges under a header":  "i,j,rtt\n1,2,12.5\n1,3,30\n2,3,7\n",
 		"edges under a count":   "3 3\n1 2 12.5\n1 3 30\n2 3 7\n",
@@ -166,6 +175,30 @@ func TestReadMatrices(t *testing.T)      { expectFigures(t, matrices(), abc) }
 func TestReadEdgeLists(t *testing.T)     { expectFigures(t, edgeLists(), abc) }
 func TestReadJSON(t *testing.T)          { expectFigures(t, jsonFiles(), abc) }
 func TestReadNumberedSites(t *testing.T) { expectFigures(t, numberedFiles(), numbered) }
+
+func TestReadTablesOfDifferentSites(t *testing.T) {
+	expectFigures(t, map[string]string{
+		"Markdown":       "| ms | a | b |\n|--|--|--|\n| a | | 4 |\n| b | 4 | |\n\n| ms | x | y | z |\n|--|--|--|--|\n| x | | 2 | 3 |\n| y | 2 | | |\n",
+		"blank corner":   ",a,b\na,0,4\nb,4,0\n\nSecond site\n,x,y,z\nx,0,2,3\ny,2,0,\n",
+		"blank at first": "ms,a,b\na,0,4\nb,4,0\nms,x,y,z\nx,,,\ny,2,,\nz,3,,\n",
+		"spaces":         "ms a b\na 0 4\nb 4 0\n\nms x y z\nx 0 2 3\ny 2 0 -\n",
+		"no corner":      "a b\na 0 4\nb 4 0\n\nx y z\nx 0 2 3\ny 2 0 -\n",
+		"another unit":   "site,a,b\na,0,4\nb,4,0\n# in microseconds\nsite,x,y,z\nx,0,2000,3000\n",
+		"narrower":       "ms,x,y,z\nx,0,2,3\ny,2,0,\nms,a,b,\na,0,4,\nb,4,0,\n",
+	}, "5: a-b=4 x-y=2 x-z=3")
+	expectFigures(t, map[string]string{"numbered": "node,1,2\n1,0,4\n2,4,0\nnode,3,4\n3,0,2\n4,2,0\n"}, "4: 1-2=4 3-4=2")
+}
+
+func TestReadATableOfClients(t *testing.T) {
+	for _, text := range []string{
+		"client,a,b\nx,1,2\ny,3,\nz,5,6\n", "a b\nx 1 2\ny 3 -\nz 5 6\n", "| | a (ms) | b (ms) | Notes |\n|--|--|--|--|\n| x | 1 | 2 | new |\n| y | 3 | | |\n| z | 5 | 6 | |\n",
+	} {
+		expectFigures(t, map[string]string{text: text}, "5: a-x=1 a-y=3 a-z=5 b-x=2 b-z=6")
+		if _, reading, _ := delay.Read(strings.NewReader(text), delay.ReadOptions{}); fmt.Sprint(reading.Clients) != "[x y z]" {
+			t.Errorf("%q has the clients %q", text, reading.Clients)
+		}
+	}
+}
 
 func TestReadUTF16(t *testing.T) {
 	text := "\xff\xfe" + strings.Join(strings.Split(matrices()["blank triangle"], ""), "\x00") + "\x00"
@@ -200,8 +233,8 @@ func TestReadKeepsNamesAndDirections(t *testing.T) {
 func TestReadSaysWhatItAssumed(t *testing.T) {
 	_, reading, err := delay.Read(strings.NewReader(",a,B,c,Remarks\na,0,1,2,ok\nb,1,0,3,\nb,2,0,3,\nd,4,5,6,\nTotal,7,6,14,\n"), delay.ReadOptions{})
 	want := []string{
-		`sites with a row and no column: "d"`, `sites with a column and no row: "c"`, "pairs given more than once take the median: 2",
-		`spellings taken as one site: "b" = "B"`, `left out: column "Remarks", line 6 ("Total")`,
+		`sites with a row and no column: "d"`, `sites with a column and no row: "c"`, `left out: column "Remarks", line 6 ("Total")`,
+		"pairs given more than once take the median: 2", `spellings taken as one site: "b" = "B"`,
 	}
 	if err != nil || !slices.Equal(reading.Notes, want) {
 		t.Errorf("notes %q, error %v; want %q", reading.Notes, err, want)

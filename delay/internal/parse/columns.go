@@ -2,6 +2,7 @@ package parse
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,7 +100,7 @@ func (r *reader) choose(headers []string, candidates []int) (int, error) {
 	top := 0
 	for _, c := range candidates {
 		offered = append(offered, columnName(headers, c))
-		if r.Column != "" && (latency.Key(r.Column) == latency.Key(headers[c]) || r.Column == strconv.Itoa(c+1)) {
+		if r.wanted != "" && (latency.Key(r.wanted) == latency.Key(headers[c]) || r.wanted == strconv.Itoa(c+1)) {
 			return c, nil
 		}
 		if rank := typicality(headers[c]); rank > top {
@@ -109,12 +110,31 @@ func (r *reader) choose(headers []string, candidates []int) (int, error) {
 		}
 	}
 	switch {
-	case r.Column != "":
-		return 0, fmt.Errorf("no column of figures is named %s; give --column one of %s", quote(r.Column), abridge(offered))
+	case r.wanted != "":
+		return 0, fmt.Errorf("no column of figures is named %s; give --column one of %s", quote(r.wanted), abridge(offered))
 	case len(best) != 1 || senseOf(headers[best[0]])&saysOther != 0:
 		return 0, fmt.Errorf("cannot tell which column holds the typical delay; give --column one of %s", abridge(offered))
 	}
 	return best[0], nil
+}
+
+// chooseAmong picks one of several tables or attributes by its name, which uses up --column.
+func (r *reader) chooseAmong(names []string) (int, error) {
+	all := make([]int, len(names))
+	for i := range all {
+		all[i] = i
+	}
+	chosen, err := r.choose(names, all)
+	r.column, r.wanted = names[chosen], ""
+	return chosen, err
+}
+
+// couldBeSite reports whether a label is none that programs give to fields and columns.
+func couldBeSite(label string) bool {
+	sense := senseOf(label)
+	numbered := sense&saysName != 0 && strings.ContainsAny(label, "0123456789") || net.ParseIP(label) != nil
+	return (sense&saysUnknown != 0 || numbered) && sense&(saysDelay|saysOther|saysMean|saysMedian) == 0 && !isMetadata(label) &&
+		!slices.Contains([]string{"data", "result", "results", "value", "values", "regions", "sites", "stats", "summary", "config"}, latency.Key(label))
 }
 
 func columnName(headers []string, column int) string {
@@ -143,5 +163,6 @@ func isSummary(key string, onBothAxes bool) bool {
 	totals := []string{"total", "totals", "grand total", "average", "mean", "median"}
 	first, _, _ := strings.Cut(key, " ")
 	return slices.Contains(totals, key) || !onBothAxes && (slices.Contains(totals, first) ||
-		slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude"}, key))
+		slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude",
+			"weight", "clients", "users", "share", "traffic"}, key))
 }

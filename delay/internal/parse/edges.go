@@ -33,8 +33,8 @@ func (r *reader) readEdges(t *table, header row, body []row) error {
 		return t.errorAt(cmp.Or(header.at, body[0].at), err)
 	}
 	list.unit = cmp.Or(unitOfTitle(units.cell(list.figure)), unitOfColumn(header.cell(list.figure)), r.unit)
-	r.result.Format = cmp.Or(r.result.Format, "an edge list")
-	r.result.Column = cmp.Or(header.cell(list.figure), r.result.Column, r.Column)
+	r.format = cmp.Or(r.format, "an edge list")
+	r.column = cmp.Or(header.cell(list.figure), r.column, r.wanted)
 	for next := range t.from(body[0].at) {
 		err := r.readEdge(t, list, next)
 		if err != nil && list.isAside(next) {
@@ -56,14 +56,14 @@ func (r *reader) readEdge(t *table, list *edgeList, next row) error {
 			return fmt.Errorf("%s is no unit of time; use ns, us, ms or s", quote(name))
 		}
 	}
-	return r.readPair(next.cell(list.from), next.cell(list.to), next.cell(list.figure), unit)
-}
-
-func (r *reader) readPair(fromLabel, toLabel, cell string, unit time.Duration) error {
-	figure, err := r.figure(cell, unit)
+	figure, err := r.figureAt(next, list.figure, unit)
 	if err != nil {
 		return err
 	}
+	return r.addPair(next.cell(list.from), next.cell(list.to), figure)
+}
+
+func (r *reader) addPair(fromLabel, toLabel string, figure time.Duration) error {
 	if fromLabel == "" || toLabel == "" {
 		return checkLabel("")
 	}
@@ -75,7 +75,7 @@ func (r *reader) readPair(fromLabel, toLabel, cell string, unit time.Duration) e
 	if err != nil {
 		return err
 	}
-	r.record(from, to, figure)
+	r.samples.add(from, to, figure)
 	return nil
 }
 

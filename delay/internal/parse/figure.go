@@ -3,13 +3,14 @@ package parse
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // content is what a cell holds.
@@ -47,14 +48,15 @@ type numeral struct {
 	mark  byte          // the decimal mark, or 0
 	// grouped is set if the mark could as well group thousands, as in 1,234.
 	grouped bool
+	valid   bool
 }
 
 // longestNumeral is far more than any program prints, and spares long text from being parsed.
 const longestNumeral = 64
 
 func parseNumeral(cell string) (numeral, bool) {
-	if n, ok := parsePlain(cell); ok || cell == "" || len(cell) > longestNumeral {
-		return n, ok
+	if n := parsePlain(cell); n.valid || cell == "" || len(cell) > longestNumeral {
+		return n, n.valid
 	}
 	cell = norm.NFKC.String(cell)
 	digits := strings.TrimRightFunc(cell, unicode.IsLetter)
@@ -68,60 +70,34 @@ func parseNumeral(cell string) (numeral, bool) {
 			digits = strings.ReplaceAll(digits[:at], group, "") + digits[at:] // 1,234.5 or 1.234,5
 		}
 	}
-	n, ok := parsePlain(digits)
+	n := parsePlain(digits)
 	n.unit = unit
-	return n, ok
+	return n, n.valid
 }
 
-// parsePlain reads a sign, digits with one decimal mark, and an exponent. It is several times as fast as
-// strconv.ParseFloat, as it need only be right to the nanosecond.
-func parsePlain(cell string) (n numeral, ok bool) {
-	at := 0
-	if cell != "" && (cell[0] == '-' || cell[0] == '+') {
-		at++
+// parsePlain reads a number with a decimal point or comma. Words such as "Inf" and "0x1p4", which strconv
+// would take, are names here.
+func parsePlain(cell string) (n numeral) {
+	if cell == "" || cell[0] > '9' || len(cell) > longestNumeral {
+		return n
 	}
-	start, mark, exponent := at, -1, 0
-	var digits int64
-scan:
-	for ; at < len(cell); at++ {
+	for at := range len(cell) {
 		switch c := cell[at]; {
-		case isDigit(c) && digits < 1e17:
-			digits = digits*10 + int64(c-'0')
 		case isDigit(c):
-			exponent++
-		case (c == '.' || c == ',') && mark < 0:
-			mark = at
+		case (c == '.' || c == ',') && n.mark == 0:
+			n.mark, n.grouped = c, len(cell)-at == len(",000") && 0 < at && at <= 3 && cell[0] != '0'
+		case c != 'e' && c != 'E' && c != '+' && c != '-':
+			return n
 		default:
-			break scan
+			n.grouped = false
 		}
 	}
-	if at == start || at == start+1 && mark >= 0 {
-		return n, false
+	if n.mark == ',' {
+		cell = strings.Replace(cell, ",", ".", 1)
 	}
-	if mark >= 0 {
-		exponent -= at - mark - 1
-		n.mark = cell[mark]
-		n.grouped = at-mark == len(",000") && mark > start && mark-start <= 3 && cell[start] != '0'
-	}
-	if at < len(cell) {
-		power, ok := parseExponent(cell[at:])
-		if !ok {
-			return n, false
-		}
-		exponent += power
-	}
-	if n.value = float64(digits) / math.Pow10(min(max(-exponent, -200), 200)); cell[0] == '-' {
-		n.value = -n.value
-	}
-	return n, true
-}
-
-func parseExponent(text string) (power int, ok bool) {
-	if len(text) < 2 || len(text) > len("e+308") || text[0] != 'e' && text[0] != 'E' {
-		return 0, false
-	}
-	power, err := strconv.Atoi(text[1:])
-	return power, err == nil
+	value, err := strconv.ParseFloat(cell, 64)
+	n.value, n.valid = value, err == nil
+	return n
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -135,6 +111,18 @@ func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) 
 		}
 		return 0, fmt.Errorf("%s is not a figure; write a number, or N/A if it was not measured", quote(cell))
 	}
+	return r.measure(n, cell, unit)
+}
+
+// figureAt is figure for a row's cell, which may have been converted already.
+func (r *reader) figureAt(next row, column int, unit time.Duration) (time.Duration, error) {
+	if column < len(next.numerals) && next.numerals[column].valid {
+		return r.measure(next.numerals[column], next.cells[column], unit)
+	}
+	return r.figure(next.cell(column), unit)
+}
+
+func (r *reader) measure(n numeral, cell string, unit time.Duration) (time.Duration, error) {
 	if r.marks.see(n, cell); n.value <= 0 {
 		return 0, nil
 	}
@@ -142,8 +130,8 @@ func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) 
 		unit = n.unit
 	}
 	nanoseconds := n.value * float64(unit)
-	if nanoseconds > float64(r.MaxFigure) {
-		return 0, fmt.Errorf("%s is over the limit of %v; write its unit, or N/A if it was not measured", quote(cell), r.MaxFigure)
+	if nanoseconds > float64(latency.MaxFigure) {
+		return 0, fmt.Errorf("%s is over the limit of %v; write its unit, or N/A if it was not measured", quote(cell), latency.MaxFigure)
 	}
 	return max(time.Duration(nanoseconds+0.5), 1), nil
 }

@@ -2,7 +2,9 @@ package parse
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -16,9 +18,13 @@ const (
 // line too. The zero value is "unknown".
 type place [3]float64
 
+func (g *graph) coordinates() (latitudes, longitudes *element) {
+	return g.key("latitude", "lat"), g.key("longitude", "lon", "lng", "long")
+}
+
 // locate returns each node's place, or nil if none has one.
 func locate(g *graph) ([]place, error) {
-	latitudes, longitudes := g.key("latitude", "lat"), g.key("longitude", "lon", "lng", "long")
+	latitudes, longitudes := g.coordinates()
 	var places []place
 	for site, node := range g.nodes {
 		north, east := node.value(latitudes), node.value(longitudes)
@@ -41,24 +47,25 @@ func locate(g *graph) ([]place, error) {
 }
 
 // measureByDistance gives each unmeasured link the delay of a straight fibre.
-func (r *reader) measureByDistance(unmeasured, links [][2]int, places []place) {
-	if len(unmeasured) == 0 {
-		return
+func (r *reader) measureByDistance(g *graph, names []string) error {
+	places, err := locate(g)
+	links := slices.SortedFunc(maps.Keys(g.links), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
+	unmeasured := slices.DeleteFunc(slices.Clone(links), func(link [2]int) bool { return !g.links[link] })
+	if places == nil || len(unmeasured) == 0 {
+		return err
 	}
 	r.notef("links without a delay take their great-circle length at %d km/ms: %d", fibreKMPerMS, len(unmeasured))
-	names, _ := r.sites.names()
 	var guessed []string
 	for _, site := range placeAmongNeighbours(places, links) {
 		guessed = append(guessed, quote(names[site]))
 	}
 	r.noteList("nodes without coordinates, placed among their neighbours", guessed)
-	seen := map[[2]int]bool{}
 	for _, link := range unmeasured {
-		if a, b := places[link[0]], places[link[1]]; a != (place{}) && b != (place{}) && !seen[link] {
-			seen[link] = true
-			r.record(link[0], link[1], max(a.delayTo(b), 1)) // two routers in one city are still linked
+		if a, b := places[link[0]], places[link[1]]; a != (place{}) && b != (place{}) {
+			g.found.add(link[0], link[1], max(a.delayTo(b), 1)) // two routers in one city are still linked
 		}
 	}
+	return nil
 }
 
 // placeAmongNeighbours moves outwards from the known places, a hop at a time so that the file's order

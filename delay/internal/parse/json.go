@@ -2,9 +2,7 @@ package parse
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,93 +23,104 @@ func looksLikeJSON(text string) bool {
 	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") && (inner == "" || strings.ContainsRune(`[]{"`, rune(inner[0])))
 }
 
-// find is a value that holds latencies, and the way to read it.
+// find is a value that holds latencies: an object's fields, which are sites, or else a list.
 type find struct {
-	path string
-	unit time.Duration
-	read func(*reader) error
+	path     string
+	unit     time.Duration
+	sites    []member
+	items    list
+	readList func(*reader, list) error
 }
 
-func (r *reader) readJSON(text string) error {
-	root, err := parseJSON(text)
-	if err != nil {
-		return err
-	}
-	finds := r.search(root, gjson.Result{}, find{unit: r.unit}, 0)
+// readBest reads the one find, or the one whose name means the typical delay.
+func (r *reader) readBest(finds []find) (err error) {
 	if len(finds) == 0 {
 		return errors.New(`it holds no latencies between named sites; write {"a": {"b": 12.5}, "b": {…}} or [{"from": "a", "to": "b", "rtt": 12.5}]`)
 	}
 	chosen := 0
 	if len(finds) > 1 {
-		paths, all := make([]string, len(finds)), make([]int, len(finds))
-		for i, f := range finds {
-			paths[i], all[i] = f.path, i
+		var paths []string
+		for _, f := range finds {
+			paths = append(paths, f.path)
 		}
-		if chosen, err = r.choose(paths, all); err != nil {
+		if chosen, err = r.chooseAmong(paths); err != nil {
 			return err
 		}
-		r.result.Column, r.Column = paths[chosen], ""
 	}
-	r.result.Format, r.unit = "JSON", finds[chosen].unit
-	return finds[chosen].read(r)
+	best := finds[chosen]
+	switch r.unit = best.unit; {
+	case best.readList != nil:
+		return best.readList(r, best.items)
+	case len(best.sites) == widest:
+		return errTooManySites
+	}
+	return r.readNested(slices.Values(best.sites))
 }
 
-// parseJSON takes one value, or a sequence of them as in JSON Lines, which it makes an array.
-func parseJSON(text string) (gjson.Result, error) {
-	var values []string
-	for rest := strings.TrimSpace(text); rest != ""; {
-		value := rest
-		if line, _, _ := strings.Cut(rest, "\n"); len(values) > 0 || len(line) < len(rest) && json.Valid([]byte(line)) {
-			value = line
-		}
-		if !json.Valid([]byte(value)) {
-			return gjson.Result{}, explainSyntax(text, len(strings.TrimRight(text, " \t\r\n"))-len(rest), value)
-		}
-		values, rest = append(values, value), strings.TrimSpace(rest[len(value):])
+func searchRoot(root gjson.Result) []find {
+	top := find{unit: time.Millisecond}
+	if finds := search(root, gjson.Result{}, top, 0); len(finds) > 0 || !root.IsObject() {
+		return finds
 	}
-	if len(values) == 1 {
-		return gjson.Parse(values[0]), nil
+	alone := []gjson.Result{root} // a file for each source may hold just that site's record
+	if _, found := findSiteRecords(alone); found {
+		return findInList(list{alone, slices.Values(alone)}, gjson.Result{}, top)
 	}
-	return gjson.Parse("[" + strings.Join(values, ",") + "]"), nil
-}
-
-func explainSyntax(text string, offset int, value string) error {
-	err := json.Unmarshal([]byte(value), new(json.RawMessage))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset += int(syntax.Offset)
-	}
-	line := 1 + strings.Count(text[:min(max(offset-1, 0), len(text))], "\n")
-	return fmt.Errorf("line %d: %w; JSON has no comments, trailing commas or NaN, and writes null for \"not measured\"", line, err)
+	return nil
 }
 
 // search returns the values at or under this one that hold latencies.
-func (r *reader) search(value, parent gjson.Result, here find, depth int) (finds []find) {
+func search(value, parent gjson.Result, here find, depth int) (finds []find) {
 	if value.IsArray() {
-		if here.read = arrayReader(value, parent); here.read != nil {
-			return []find{here}
-		}
-		return nil
+		return findInList(listOf(value), parent, here)
 	}
 	if !value.IsObject() || depth == deepest {
 		return nil
 	}
-	fields := members(value, r.widest())
-	for _, field := range fields {
+	here.sites = members(value, widest)
+	for _, field := range here.sites {
 		here.unit = cmp.Or(declaredUnit(field), here.unit)
 	}
-	here.read = func(r *reader) error { return r.readNested(fields) }
-	if isKeyedBySite(fields) {
+	if isKeyedBySite(here.sites) {
 		return []find{here}
 	}
-	for _, field := range fields {
-		inner := find{path: strings.TrimPrefix(here.path+"."+field.name, "."), unit: here.unit}
-		if senseOf(field.name)&(saysDelay|saysMean|saysMedian) != 0 {
-			inner.unit = cmp.Or(unitOfColumn(field.name), here.unit)
+	if finds = here.searchEachSite(); len(finds) > 0 {
+		return finds
+	}
+	for _, field := range here.sites {
+		finds = append(finds, search(field.value, value, here.under(field.name), depth+1)...)
+	}
+	if len(finds) == 0 && isStar(here.sites) {
+		return []find{here}
+	}
+	return finds
+}
+
+// under returns where a field lies, and its unit.
+func (f find) under(name string) find {
+	inner := find{path: strings.TrimPrefix(f.path+"."+name, "."), unit: f.unit}
+	if senseOf(name)&(saysDelay|saysMean|saysMedian) != 0 {
+		inner.unit = cmp.Or(unitOfColumn(name), f.unit)
+	}
+	return inner
+}
+
+// searchEachSite finds peers that lie one field down in each site, as in {"a": {"rtts": {"b": 12.5}}}.
+func (f find) searchEachSite() (finds []find) {
+	if len(f.sites) < 2 || !f.sites[0].value.IsObject() {
+		return nil
+	}
+	for _, field := range members(f.sites[0].value, fewRows) {
+		if field.value.Type != gjson.JSON {
+			continue
 		}
-		finds = append(finds, r.search(field.value, value, inner, depth+1)...)
-	}
-	if len(finds) == 0 && isStar(fields) {
-		return []find{here}
+		inner := f.under(field.name)
+		for _, site := range f.sites {
+			inner.sites = append(inner.sites, member{site.name, site.value.Get(gjson.Escape(field.name))})
+		}
+		if isKeyedBySite(inner.sites) {
+			finds = append(finds, inner)
+		}
 	}
 	return finds
 }
@@ -158,24 +167,28 @@ func cellOf(value gjson.Result) string {
 	return value.Raw
 }
 
-// arrayReader returns the way to read an array, or nil if it holds no latencies.
-func arrayReader(array, parent gjson.Result) func(*reader) error {
-	items := members(array, fewRows)
-	switch {
-	case len(items) == 0:
+// findInList returns the way to read a list, or nothing if it holds no latencies.
+func findInList(items list, parent gjson.Result, here find) []find {
+	few := items.first[:min(len(items.first), fewRows)]
+	if len(few) == 0 {
 		return nil
-	case items[0].value.IsArray():
-		return func(r *reader) error { return r.readTable(r.grid(array, parent)) }
-	case slices.ContainsFunc(items, func(item member) bool { return peerList(item.value).Exists() }):
-		return func(r *reader) error { return r.readNested(sitesWithPeers(members(array, r.widest()))) }
-	case slices.ContainsFunc(items, func(item member) bool { return isPairRecord(item.value) }):
-		return func(r *reader) error {
-			t := r.records(array)
-			t.sample()
+	}
+	switch layout, bySite := findSiteRecords(items.first); {
+	case few[0].IsArray():
+		here.readList = func(r *reader, items list) error { return r.readTable(grid(items, parent)) }
+	case bySite:
+		here.readList = func(r *reader, items list) error { return r.readSiteRecords(layout, items) }
+	case slices.ContainsFunc(few, isPairRecord):
+		here.readList = func(r *reader, items list) error {
+			t := records(items)
+			defer t.stop()
 			return r.readEdges(t, t.head[0], t.head[1:])
 		}
-	case isMatrixRow(items[0].value):
-		return func(r *reader) error { return r.readTable(r.records(array)) }
+	case isMatrixRow(few[0]):
+		here.readList = func(r *reader, items list) error { return r.readTable(records(items)) }
+	default:
+		return nil
 	}
-	return nil
+	here.items = items
+	return []find{here}
 }

@@ -1,8 +1,6 @@
 package parse
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -13,13 +11,12 @@ import (
 type matrix struct {
 	// header labels each column. Columns that stand for no site have an empty label, but for the corner.
 	header row
-	// labels is the column that names each row, or -1 if rows come in the order of rowNames.
-	labels   int
-	rowNames []string
+	// labels is the column that names each row.
+	labels int
 	// body is the first rows of figures.
 	body []row
-	// named is set if the labels in header are the file's own.
-	named bool
+	// ofClients is set if the rows are client places and the columns candidates, with no site on both sides.
+	ofClients bool
 }
 
 // mostRowsMatched is how many row labels are sought in a header.
@@ -51,7 +48,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 			}
 		}
 		if matches > 0 && 2*matches >= min(len(rowKeys), aligned.width()-1) && (numbers > words || words == 0) && !namesSites(body, labels, aligned) {
-			return &matrix{header: aligned, labels: labels, body: body, named: true}
+			return &matrix{header: aligned, labels: labels, body: body}
 		}
 	}
 	return nil
@@ -108,7 +105,8 @@ func keysOf(rows []row, column int) map[string]bool {
 // alignHeader gives the header exactly one cell above the row labels. It has none where blank space
 // separates cells, or R wrote the file, and may have several words there.
 func alignHeader(t *table, header row, body []row, rowKeys map[string]bool) []string {
-	if rowKeys[latency.Key(header.cells[0])] {
+	aligned := len(header.cells) == len(body[0].cells) && slope(body) == 0 && body[0].cells[0] != header.cells[0]
+	if rowKeys[latency.Key(header.cells[0])] && !aligned {
 		return append([]string{""}, header.cells...)
 	}
 	if extra := len(header.cells) - len(body[0].cells); t.collapsed && extra > 0 && rowKeys[latency.Key(header.cell(extra+1))] &&
@@ -118,58 +116,45 @@ func alignHeader(t *table, header row, body []row, rowKeys map[string]bool) []st
 	return header.cells
 }
 
-// positionalMatrix returns the layout of a matrix that has labels on one side or none, or nil if the
-// table is more likely an edge list.
-func (r *reader) positionalMatrix(t *table, header row, body []row) (*matrix, error) {
-	skip := 0
-	if numbers, words := census(body, 0); words > numbers {
-		skip = 1
+// clientTable returns the layout of a table of client places by candidate sites, or nil. Nothing on one
+// side confirms the other, so every label must be plausible. A blank or zero diagonal shows a square
+// matrix whose sides are spelt differently.
+func clientTable(t *table, body []row) *matrix {
+	above := len(t.head) - len(body) - 1
+	if above > 0 && isUnitsRow(t.head[above]) {
+		above--
 	}
-	if numbers, words := census(body, skip); words > numbers || skip == 1 && header.cells != nil {
-		return nil, nil
+	if above < 0 || len(body[0].cells) < 3 {
+		return nil
 	}
-	if header.cells == nil && len(body) > 2 && isSequence(body[0].cells) && hasZeroDiagonal(body[1:]) && !hasZeroDiagonal(body) {
-		header, body = body[0], body[1:] // pandas numbers the columns
+	header := t.head[above]
+	if len(header.cells) == len(body[0].cells)-1 {
+		header.cells = append([]string{""}, header.cells...)
 	}
-	m := &matrix{labels: skip - 1, body: body, named: header.cells != nil}
-	if !m.looksSquare(t, skip) {
-		return nil, nil
+	if numbers, words := census(body, 0); numbers >= words || len(header.cells) != len(body[0].cells) {
+		return nil
 	}
-	names, err := r.nameRows(t, body, skip)
-	if err != nil {
-		return nil, err
+	sites := 0
+	for c, label := range header.cells[:header.width()] {
+		label, _ = cutUnit(label)
+		numbers, words := census(body, c)
+		switch {
+		case c == 0 || isSummary(latency.Key(label), false) || c > 1 && words > numbers:
+		case words > numbers || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
+			return nil
+		default:
+			sites++
+		}
 	}
-	m.rowNames = names
-	if corner, _ := parseNumeral(body[0].cell(0)); m.named {
-		names = header.cells[:header.width()]
-		m.rowNames = names
-	} else if slope(body) != 0 && corner.value != 0 { // the diagonal is left out, and with it one row
-		names = append(names, strconv.Itoa(len(names)+1))
-		m.rowNames = names[max(slope(body), 0):][:len(names)-1]
+	measuresItself := func(i int) bool { own, _ := parseNumeral(body[i].cell(i + 1)); return own.value > 0 }
+	square := len(body) == sites
+	for i := range body {
+		square = square && !measuresItself(i)
 	}
-	m.header = row{at: cmp.Or(header.at, body[0].at), cells: append(make([]string, skip), names...)}
-	return m, nil
-}
-
-func notSquare(rows, columns int) error {
-	return fmt.Errorf("a matrix without labels on both sides must be square, and this has %d rows and %d columns; "+
-		"complete it, or label its rows and columns", rows, columns)
-}
-
-// looksSquare tells a matrix from an edge list of numbered nodes, which has few columns, and whole
-// numbers in the first two.
-func (m *matrix) looksSquare(t *table, skip int) bool {
-	const widestEdgeList = 12
-	width := len(m.body[0].cells) - skip
-	if width > widestEdgeList || slope(m.body) != 0 {
-		return true
+	if sites < 2 || square {
+		return nil
 	}
-	square := t.whole && (len(m.body) == width || len(m.body) == m.body[0].width()-skip)
-	numbered := !slices.ContainsFunc(m.body, func(next row) bool { return !isCount(next.cell(1)) || skip == 0 && !isCount(next.cell(0)) })
-	if !numbered {
-		return square || width > 3 && (skip == 1 || !isCount(m.body[len(m.body)/2].cell(0)))
-	}
-	return (square || width > 3) && hasLeastDiagonal(m.body, skip)
+	return &matrix{header: header, body: t.head[above+1:], ofClients: true}
 }
 
 // hasLeastDiagonal reports whether each row is nearest to itself, or silent about that.
@@ -212,36 +197,4 @@ func hasZeroDiagonal(rows []row) bool {
 		}
 	}
 	return true
-}
-
-// nameRows returns each row's label, or its number where skip is 0.
-func (r *reader) nameRows(t *table, body []row, skip int) (names []string, err error) {
-	if width := body[0].width(); !t.whole && skip == 0 && slope(body) == 0 && width == len(body[0].cells) {
-		// A large matrix is not read twice to count its rows. They are checked as they come.
-		for number := range width {
-			names = append(names, strconv.Itoa(number+1))
-		}
-		return names, nil
-	}
-	widest := 0
-	for next := range t.from(body[0].at) {
-		if isFootnote(next) {
-			continue
-		}
-		name := strconv.Itoa(len(names) + 1)
-		if skip > 0 {
-			name = next.cells[0]
-		}
-		if names, widest = append(names, name), max(widest, next.width()-skip); max(len(names), widest) > r.MaxSites {
-			return nil, tooManySites(r.MaxSites)
-		}
-	}
-	if len(names) != widest && len(names) != widest+1 {
-		return nil, notSquare(len(names), widest)
-	}
-	return names, nil
-}
-
-func isFootnote(next row) bool {
-	return !hasNumber(next) && countProse(next.cells) > 0
 }

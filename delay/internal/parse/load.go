@@ -1,8 +1,6 @@
 package parse
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,42 +10,61 @@ import (
 	"golang.org/x/text/transform"
 )
 
-func load(input io.Reader, options Options) (string, error) {
-	tooLarge := fmt.Errorf("it is over the limit of %d MiB; keep only the sites and columns that matter", options.MaxBytes>>20)
-	if options.Size > options.MaxBytes {
-		return "", tooLarge
-	}
-	limited := &io.LimitedReader{R: input, N: options.MaxBytes + 1}
-	decoded := bufio.NewReader(transform.NewReader(bufio.NewReaderSize(limited, 1<<16), unicode.BOMOverride(transform.Nop)))
-	start, _ := decoded.Peek(8) // the copy below meets any error again
-	if err := refuseBinary(start); err != nil {
-		return "", err
-	}
-	// A file fits the first part. A pipe's parts are joined at the end, as growing one would copy it often.
-	var parts []string
-	for size := options.Size + 1<<10; ; size = min(2*size, 1<<20) {
-		var part strings.Builder
-		part.Grow(int(size))
-		_, err := io.CopyN(&part, decoded, size)
-		parts = append(parts, part.String())
-		switch {
-		case limited.N == 0:
-			return "", tooLarge
-		case errors.Is(err, io.EOF):
-			return unfence(strings.Join(parts, "")), nil
-		case err != nil:
-			return "", err
-		}
-	}
+// headSize is enough of a file to tell its format by.
+const headSize = 1 << 20
+
+// stream reads a file from its start, as UTF-8.
+type stream struct {
+	// head is a copy of the start, and all of the file if whole is set.
+	head  string
+	whole bool
+	// failed is why the file could not be read to its end.
+	failed error
+
+	rest     io.Reader
+	limit    *io.LimitedReader
+	tooLarge error
 }
 
-func refuseBinary(start []byte) error {
+func open(input Input, maxBytes int64) (*stream, error) {
+	s := &stream{
+		limit:    &io.LimitedReader{R: input.Text, N: maxBytes + 1},
+		tooLarge: fmt.Errorf("it is over the limit of %d MiB; keep only the sites and columns that matter", maxBytes>>20),
+	}
+	if input.Size > maxBytes {
+		return nil, s.tooLarge
+	}
+	decoded := transform.NewReader(s.limit, unicode.BOMOverride(transform.Nop))
+	head, err := io.ReadAll(io.LimitReader(decoded, headSize))
+	if err != nil {
+		return nil, err
+	}
+	s.head, s.whole = string(head), len(head) < headSize
+	if s.whole {
+		s.head = unfence(s.head)
+	}
+	s.rest = io.MultiReader(strings.NewReader(s.head), decoded)
+	return s, refuseBinary(s.head[:min(len(s.head), 8)])
+}
+
+func (s *stream) Read(buffer []byte) (int, error) {
+	n, err := s.rest.Read(buffer)
+	if s.limit.N == 0 {
+		err = s.tooLarge
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.failed = err
+	}
+	return n, err
+}
+
+func refuseBinary(start string) error {
 	switch {
-	case bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0")):
+	case strings.HasPrefix(start, "PK\x03\x04"), strings.HasPrefix(start, "\xd0\xcf\x11\xe0"):
 		return errors.New("it is a spreadsheet or an archive; save the sheet as CSV")
-	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
+	case strings.HasPrefix(start, "\x1f\x8b"):
 		return errors.New("it is compressed; unpack it first, with gunzip")
-	case bytes.IndexByte(start, 0) >= 0, bytes.HasPrefix(start, []byte("%PDF")):
+	case strings.Contains(start, "\x00"), strings.HasPrefix(start, "%PDF"):
 		return errors.New("it is not UTF-8 text; save it as CSV UTF-8")
 	}
 	return nil

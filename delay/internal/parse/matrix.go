@@ -3,6 +3,7 @@ package parse
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,10 +18,13 @@ type matrixReading struct {
 	columns  []column
 	position map[int]int
 	slope    int
-	rows     int
-	rowKeys  map[string]bool
-	// strange is the number of a row that could be a header, but not this table's.
-	strange           int
+	// rows counts the rows of figures, and rowsAbove those of the tables before the latest header.
+	rows, rowsAbove int
+	rowKeys         map[string]bool
+	// unit is that of the latest table, and nextUnit what a title has declared for the one to come.
+	unit, nextUnit time.Duration
+	// heading is a row since the last figures that could head another table.
+	heading           row
 	hasRow, hasColumn map[int]bool
 	// twins maps a row that has no column to the column where its diagonal seems to be.
 	twins map[int]int
@@ -32,32 +36,39 @@ type column struct {
 	unit time.Duration
 }
 
+// beginMatrix starts on a matrix whose first row has that number.
+func (r *reader) beginMatrix(t *table, at int) error {
+	if r.wanted != "" {
+		return fmt.Errorf("it is a matrix, with one figure for each pair; leave out --column %s", quote(r.wanted))
+	}
+	r.format = cmp.Or(r.format, "a matrix")
+	r.readTitles(t, at)
+	return nil
+}
+
 func (r *reader) readMatrix(t *table, layout *matrix) error {
-	if r.Column != "" {
-		return fmt.Errorf("it is a matrix, with one figure for each pair; leave out --column %s", quote(r.Column))
+	if err := r.beginMatrix(t, layout.header.at); err != nil {
+		return err
 	}
-	r.result.Format = cmp.Or(r.result.Format, "a matrix")
-	r.readTitles(t, layout.header.at)
 	var units row
-	if layout.labels >= 0 {
-		r.unit = cmp.Or(unitOfTitle(layout.header.cell(layout.labels)), r.unit)
-		units, layout.body = cutUnitsRow(layout.body)
-	}
+	r.unit = cmp.Or(unitOfTitle(layout.header.cell(layout.labels)), r.unit)
+	units, layout.body = cutUnitsRow(layout.body)
 	m := &matrixReading{
-		matrix: layout, slope: slope(layout.body), rowKeys: keysOf(layout.body, layout.labels),
+		matrix: layout, slope: slope(layout.body), rowKeys: keysOf(layout.body, layout.labels), unit: r.unit,
 		hasRow: map[int]bool{}, hasColumn: map[int]bool{}, twins: map[int]int{},
 	}
 	if err := r.findColumns(m, units); err != nil {
 		return t.errorAt(m.header.at, err)
 	}
-	r.tally.resize(len(m.position))
 	for next := range t.from(m.body[0].at) {
 		if err := r.readMatrixRow(t, m, next); err != nil {
 			return t.errorAt(next.at, err)
 		}
 	}
-	if m.labels < 0 && m.rows != len(m.rowNames) {
-		return notSquare(m.rows, len(m.rowNames))
+	r.dropHeading(t, m)
+	if m.ofClients {
+		r.clients = slices.AppendSeq(r.clients, maps.Keys(m.hasRow))
+		return nil
 	}
 	return r.checkUnmatched(m)
 }
@@ -66,11 +77,11 @@ func (r *reader) findColumns(m *matrixReading, units row) error {
 	m.columns, m.position = make([]column, m.header.width()), map[int]int{}
 	for c := range m.columns {
 		label, unit := cutUnit(m.header.cells[c])
-		m.columns[c] = column{-1, cmp.Or(unit, unitOfTitle(units.cell(c)), r.unit)}
+		m.columns[c] = column{-1, cmp.Or(unit, unitOfTitle(units.cell(c)), m.unit)}
 		if c == m.labels {
 			continue
 		}
-		if m.named && m.labels >= 0 && m.isExtra(latency.Key(label), c) {
+		if m.isExtra(latency.Key(label), c) {
 			r.skip(func() string { return "column " + columnName(m.header.cells, c) })
 			continue
 		}
@@ -79,7 +90,7 @@ func (r *reader) findColumns(m *matrixReading, units row) error {
 			return err
 		}
 		if other, taken := m.position[site]; taken {
-			return fmt.Errorf("the columns %s and %s would be one site; rename one", quote(m.header.cells[other]), quote(label))
+			return oneSite(m.header.cells[other], label)
 		}
 		m.columns[c].site, m.position[site], m.hasColumn[site] = site, c, true
 	}
@@ -99,36 +110,64 @@ func (m *matrixReading) isExtra(key string, column int) bool {
 }
 
 func (r *reader) readMatrixRow(t *table, m *matrixReading, next row) error {
-	if m.labels < 0 {
-		if isFootnote(next) {
+	label := next.cell(m.labels)
+	known := r.sites.knows(label)
+	m.nextUnit = cmp.Or(next.unit, m.nextUnit)
+	switch worded := !hasNumber(next) && (!known || t.collapsed && countProse(next.cells) > 1); {
+	case worded && m.heading.cells != nil && countProse(next.cells) < 2 && len(next.cells) == len(m.heading.cells) && label != "":
+		// This is the first row of another table, and has no figure.
+	case worded || slices.Equal(next.cells, m.header.cells) || label != "" && !known && m.hasCorner(next):
+		m.nextUnit = cmp.Or(next.declaredUnit(), m.nextUnit)
+		if next.width() < 2 || countProse(next.cells) < 2 && !m.hasCorner(next) || m.heading.cells != nil && isUnitsRow(next) {
 			r.skipRow(t, next)
 			return nil
 		}
-		if m.rows++; m.rows > len(m.rowNames) {
-			return nil // counted, for the message
-		}
-		return r.readFigures(t, m, next, m.rowNames[m.rows-1])
-	}
-	label := next.cell(m.labels)
-	key := latency.Key(label)
-	known := r.sites.knows(label)
-	worded := !known && !hasNumber(next)
-	switch {
-	case worded && !t.collapsed && key == latency.Key(m.header.cell(m.labels)) && slices.ContainsFunc(next.cells, r.sites.knows), slices.Equal(next.cells, m.header.cells):
-		// A wide matrix is often published as several tables, each with some of the columns.
-		m.header, m.strange = row{at: next.at, cells: slices.Clone(next.cells)}, 0
-		return r.findColumns(m, row{})
-	case worded || isSummary(key, known):
-		if len(next.cells) >= len(m.columns) && countProse(next.cells) > max(len(m.columns)/2, 1) {
-			m.strange = next.at
-		}
+		r.dropHeading(t, m)
+		m.heading = next.clone()
+		return nil
+	case isSummary(latency.Key(label), known):
 		r.skipRow(t, next)
 		return nil
-	case m.strange > 0:
-		return fmt.Errorf("%s %d above it looks like the header of another table; keep one table in the file", t.noun, m.strange)
 	}
-	m.rows++
+	if m.heading.cells != nil {
+		if err := r.followHeading(t, m, next); err != nil {
+			return err
+		}
+	}
+	m.rows, m.nextUnit = m.rows+1, 0
 	return r.readFigures(t, m, next, label)
+}
+
+// hasCorner reports whether a row starts as the header does.
+func (m *matrixReading) hasCorner(next row) bool {
+	return latency.Key(next.cell(m.labels)) == latency.Key(m.header.cell(m.labels))
+}
+
+func (r *reader) dropHeading(t *table, m *matrixReading) {
+	if m.heading.cells != nil {
+		r.skipRow(t, m.heading)
+	}
+	m.heading = row{}
+}
+
+// followHeading decides, from the figures under a row of words, whether it heads another table or is a
+// remark. A wide matrix is often published as several tables, and so are those of separate groups of sites.
+func (r *reader) followHeading(t *table, m *matrixReading, first row) error {
+	heading := m.heading
+	if m.labels == 0 && m.header.cell(0) == "" && len(heading.cells) == len(first.cells)-1 && heading.cells[0] != "" {
+		heading.cells = append([]string{""}, heading.cells...)
+	}
+	fits := heading.width() >= first.width() && !slices.Contains(heading.cells[min(m.labels+1, heading.width()):heading.width()], "")
+	switch {
+	case m.hasCorner(heading) && (fits || slices.ContainsFunc(heading.cells, r.sites.knows)):
+		m.header, m.heading, m.rowsAbove, m.unit = heading, row{}, m.rows, cmp.Or(m.nextUnit, r.unit)
+		return r.findColumns(m, row{})
+	case fits && !t.collapsed || len(heading.cells) >= len(m.columns) && countProse(heading.cells) > max(len(m.columns)/2, 1):
+		return fmt.Errorf("%s %d above it looks like the header of another table; give it the same first cell if it holds more of the same figures, "+
+			"or else keep one table in the file", t.noun, heading.at)
+	}
+	r.dropHeading(t, m)
+	return nil
 }
 
 func (r *reader) readFigures(t *table, m *matrixReading, next row, label string) error {
@@ -140,11 +179,11 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	if err != nil {
 		return err
 	}
-	if !m.hasRow[from] {
-		m.hasRow[from] = true
-		r.tally.startRow(from)
+	m.hasRow[from] = true
+	if r.samples.reserve(r.sites.count); 2*len(m.position) > r.sites.count {
+		r.samples.first[from].Grow(r.sites.count)
 	}
-	if c := m.labels + m.rows; !m.hasColumn[from] && c < len(m.columns) {
+	if c := m.labels + m.rows - m.rowsAbove; !m.hasColumn[from] && c < len(m.columns) {
 		if own, ok := parseNumeral(next.cell(c)); ok && own.value == 0 {
 			m.twins[from] = m.columns[c].site
 		}
@@ -155,14 +194,14 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	}
 	for c, end := first, min(len(next.cells), len(m.columns)-shift); c < end; c++ {
 		to := m.columns[c+shift]
-		if to.site < 0 || to.site == from && strings.HasPrefix(next.cells[c], "<") { // "<1 ms" within a site
+		if to.site < 0 || to.site == from && isBound(next.cells[c]) {
 			continue
 		}
-		figure, err := r.figure(next.cells[c], to.unit)
+		figure, err := r.figureAt(next, c, to.unit)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", quote(m.header.cells[c+shift]), err)
 		}
-		r.record(from, to.site, figure)
+		r.samples.add(from, to.site, figure)
 	}
 	return nil
 }
@@ -183,18 +222,22 @@ func (m *matrixReading) place(t *table, next row, site int) (shift int, err erro
 			return 0, nil
 		}
 	}
+	return 0, wrongWidth(len(next.cells), len(m.columns))
+}
+
+func wrongWidth(cells, want int) error {
 	way := "write N/A for each figure that is missing"
-	if missing <= 0 {
+	if cells >= want {
 		way = "put quotes around a name or a figure that holds the separator"
 	}
-	return 0, fmt.Errorf("it has %d cells where %d were expected; %s", len(next.cells), len(m.columns), way)
+	return fmt.Errorf("it has %d cells where %d were expected; %s", cells, want, way)
 }
+
+// isBound reports whether a cell is like "<1 ms", which tables give for the delay within a site.
+func isBound(cell string) bool { return strings.HasPrefix(cell, "<") }
 
 // checkUnmatched names the sites on one side only, and refuses two that are plainly one.
 func (r *reader) checkUnmatched(m *matrixReading) error {
-	if !m.named {
-		return nil
-	}
 	var rowOnly, columnOnly []string
 	names, _ := r.sites.names()
 	for site, name := range names {
@@ -203,6 +246,7 @@ func (r *reader) checkUnmatched(m *matrixReading) error {
 		case twinned && twin >= 0 && !m.hasColumn[site] && !m.hasRow[twin]:
 			return fmt.Errorf("the row %s and the column %s meet on the diagonal, at 0; spell them alike, or write N/A there if they are two sites",
 				quote(name), quote(names[twin]))
+		case m.hasColumn[site] == m.hasRow[site]: // or it is another file's
 		case !m.hasColumn[site]:
 			rowOnly = append(rowOnly, quote(name))
 		case !m.hasRow[site]:

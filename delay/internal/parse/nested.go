@@ -50,30 +50,6 @@ func peerField(list gjson.Result) (path string, found bool) {
 	return "", false
 }
 
-// peerList returns the list in {"region": "a", "averages": [{"regionTo": "b", "average": 12.5}]}.
-func peerList(record gjson.Result) gjson.Result {
-	for _, field := range members(record, mostFields) {
-		if _, listed := peerField(field.value); listed {
-			return field.value
-		}
-	}
-	return gjson.Result{}
-}
-
-// sitesWithPeers names each record that has a peerList by the field that most seems to name its site.
-func sitesWithPeers(records []member) []member {
-	for i, record := range records {
-		best := -1
-		for _, field := range members(record.value, mostFields) {
-			if rank := int(senseOf(field.name) & (saysFrom | saysName)); field.value.Type == gjson.String && rank > best {
-				records[i].name, best = cellOf(field.value), rank
-			}
-		}
-		records[i].value = peerList(record.value)
-	}
-	return records
-}
-
 // isKeyedBySite reports whether an object's fields are sites: the names inside them are theirs again.
 func isKeyedBySite(fields []member) bool {
 	outer := map[string]bool{}
@@ -94,14 +70,10 @@ func isKeyedBySite(fields []member) bool {
 // isStar reports whether fields are sites although no name recurs, as in {"a": {"b": 1, "c": 2}}.
 // Then no name may be one that programs give to fields.
 func isStar(fields []member) bool {
-	isSite := func(name string) bool {
-		return senseOf(name)&saysUnknown != 0 && senseOf(name)&(saysDelay|saysOther) == 0 && !isMetadata(name) &&
-			!slices.Contains([]string{"data", "result", "results", "values", "regions", "sites", "stats", "summary", "config"}, latency.Key(name))
-	}
 	return len(fields) > 0 && !slices.ContainsFunc(fields, func(field member) bool {
 		inner := members(field.value, fewRows)
-		return !isSite(field.name) || len(inner) == 0 ||
-			slices.ContainsFunc(inner, func(m member) bool { return !isSite(m.name) || m.value.Type != gjson.Number })
+		return !couldBeSite(field.name) || len(inner) == 0 ||
+			slices.ContainsFunc(inner, func(m member) bool { return !couldBeSite(m.name) || m.value.Type != gjson.Number })
 	})
 }
 
@@ -111,12 +83,9 @@ func isMeasurement(value gjson.Result) bool {
 }
 
 // readNested reads {"a": {"b": 12.5}}, where a list of samples or an object of statistics may stand for the figure.
-func (r *reader) readNested(sites []member) error {
-	if len(sites) == r.widest() {
-		return tooManySites(r.MaxSites)
-	}
+func (r *reader) readNested(sites iter.Seq[member]) error {
 	statistic := ""
-	for _, from := range sites {
+	for from := range sites {
 		if from.value.Type != gjson.JSON || isMetadata(from.name) {
 			r.skip(func() string { return "field " + quote(from.name) })
 			continue
@@ -127,15 +96,16 @@ func (r *reader) readNested(sites []member) error {
 				value, err = r.pickStatistic(value, &statistic)
 			}
 			for _, sample := range value.ForEach { // a figure alone is its own one sample
-				err = cmp.Or(err, r.readPair(from.name, to, cellOf(sample), r.unit))
+				figure, wrong := r.figure(cellOf(sample), r.unit)
+				err = cmp.Or(err, wrong, r.addPair(from.name, to, figure))
 			}
 			if err != nil {
 				return fmt.Errorf("from %s to %s: %w", quote(from.name), quote(to), err)
 			}
 		}
 	}
-	if r.Column != "" && statistic == "" {
-		return fmt.Errorf("it has one figure for each pair; leave out --column %s", quote(r.Column))
+	if r.wanted != "" && statistic == "" {
+		return fmt.Errorf("it has one figure for each pair; leave out --column %s", quote(r.wanted))
 	}
 	return nil
 }
@@ -158,7 +128,7 @@ func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Resul
 		if err != nil {
 			return gjson.Result{}, err
 		}
-		*chosen, r.result.Column = names[c], names[c]
+		*chosen, r.column = names[c], names[c]
 		r.unit = cmp.Or(unitOfColumn(names[c]), unitOfColumn(object.Get("unit").Str), r.unit)
 	}
 	return object.Get(gjson.Escape(*chosen)), nil

@@ -14,7 +14,7 @@ func (r *reader) skip(describe func() string) {
 }
 
 func (r *reader) notef(format string, args ...any) {
-	r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
 }
 
 func (r *reader) noteList(what string, items []string) {

@@ -44,22 +44,22 @@ func isMatrixRow(record gjson.Result) bool {
 }
 
 // records makes a table of an array of objects, with a column for each field of the first ones.
-func (r *reader) records(array gjson.Result) *table {
+func records(items list) *table {
 	var header []string
 	columns := map[string]int{}
-	for _, record := range members(array, 1000) {
-		flatten(record.value, "", func(name, _ string) {
-			if _, known := columns[name]; !known && len(header) < r.widest() {
+	for _, record := range items.first {
+		flatten(record, "", func(name, _ string) {
+			if _, known := columns[name]; !known && len(header) < widest {
 				columns[name], header = len(header), append(header, name)
 			}
 		})
 	}
-	return &table{noun: "record", rows: func(yield func(row) bool) {
+	return newTable("record", func(yield func(row) bool) {
 		if !yield(row{cells: header}) {
 			return
 		}
 		next := row{cells: make([]string, len(header))}
-		for _, record := range array.ForEach {
+		for record := range items.all {
 			clear(next.cells)
 			flatten(record, "", func(name, cell string) {
 				if c, known := columns[name]; known {
@@ -70,14 +70,14 @@ func (r *reader) records(array gjson.Result) *table {
 				return
 			}
 		}
-	}}
+	})
 }
 
 // gridLabels returns the labels that stand beside an array of arrays, as pandas writes them.
-func (r *reader) gridLabels(array, parent gjson.Result) (header, labels []string) {
-	for _, sibling := range members(parent, r.widest()) {
+func gridLabels(firstRow, parent gjson.Result) (header, labels []string) {
+	for _, sibling := range members(parent, widest) {
 		var names []string
-		for _, item := range members(sibling.value, r.widest()) {
+		for _, item := range members(sibling.value, widest) {
 			if item.value.IsObject() {
 				item.value = item.value.Get("name")
 			}
@@ -92,7 +92,7 @@ func (r *reader) gridLabels(array, parent gjson.Result) (header, labels []string
 			header, labels = names, names
 		}
 	}
-	first := members(array.Get("0"), r.widest())
+	first := members(firstRow, widest)
 	// A list of sites beside rows such as ["a", "b", 12.5] is no header.
 	isEdge := slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose })
 	switch {
@@ -105,19 +105,19 @@ func (r *reader) gridLabels(array, parent gjson.Result) (header, labels []string
 }
 
 // grid makes a table of an array of arrays.
-func (r *reader) grid(array, parent gjson.Result) *table {
-	header, labels := r.gridLabels(array, parent)
-	return &table{noun: "row", rows: func(yield func(row) bool) {
+func grid(items list, parent gjson.Result) *table {
+	header, labels := gridLabels(items.first[0], parent)
+	return newTable("row", func(yield func(row) bool) {
 		if !yield(row{at: 0, cells: header}) {
 			return
 		}
 		next := row{}
-		for _, item := range array.ForEach {
+		for item := range items.all {
 			if next.cells = next.cells[:0]; next.at < len(labels) {
 				next.cells = append(next.cells, labels[next.at])
 			}
 			for _, cell := range item.ForEach {
-				if next.cells = append(next.cells, cellOf(cell)); len(next.cells) == r.widest() {
+				if next.cells = append(next.cells, cellOf(cell)); len(next.cells) == widest {
 					break
 				}
 			}
@@ -125,5 +125,5 @@ func (r *reader) grid(array, parent gjson.Result) *table {
 				return
 			}
 		}
-	}}
+	})
 }

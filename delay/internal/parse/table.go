@@ -8,15 +8,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // row is one line of a table. Its cells are valid until the next row is read.
 type row struct {
-	at      int
-	cells   []string
-	comment bool
+	at    int
+	cells []string
+	// numerals, if there are any, holds what parsePlain made of each cell.
+	numerals []numeral
+	comment  bool
+	// unit is what the comments just above the row declare, or 0.
+	unit time.Duration
 }
 
 func (r row) cell(column int) string {
@@ -35,9 +40,10 @@ func (r row) width() int {
 	return width
 }
 
-// table is rows of text whose layout is still to be found.
+// table is rows of text whose layout is still to be found. They can be read only once.
 type table struct {
-	rows iter.Seq[row]
+	next func() (row, bool)
+	stop func()
 	// noun is what messages call a row.
 	noun string
 	// collapsed is set where an empty cell leaves no trace, so a short row cannot be trusted.
@@ -54,44 +60,65 @@ const (
 	fewRows = 30
 	// mostTitleRows is how far down a header is looked for.
 	mostTitleRows = 200
+	// widestEdgeList is the most columns that a list of numbered nodes is expected to have.
+	widestEdgeList = 12
 )
 
 func (t *table) errorAt(at int, err error) error { return fmt.Errorf("%s %d: %w", t.noun, at, err) }
 
-// from yields the rows that hold something, from the one with that number on.
-func (t *table) from(at int) iter.Seq[row] {
-	return func(yield func(row) bool) {
-		for next := range t.rows {
-			if next.at >= at && !next.comment && next.width() > 0 && !yield(next) {
-				return
-			}
+// newTable reads the first rows. The caller must call stop.
+func newTable(noun string, rows iter.Seq[row]) *table {
+	t := &table{noun: noun}
+	t.next, t.stop = iter.Pull(rows)
+	for budget := 1 << 15; budget >= 0 || len(t.head) <= fewRows; {
+		next, more := t.nextRow()
+		if t.whole = !more; t.whole {
+			break
 		}
+		t.head, budget = append(t.head, next.clone()), budget-len(next.cells)
 	}
+	return t
 }
 
-func (t *table) sample() {
-	budget := 1 << 15
-	for next := range t.rows {
-		switch {
-		case next.width() == 0:
-		case !next.comment:
-			t.head = append(t.head, row{at: next.at, cells: slices.Clone(next.cells)})
-			if budget -= len(next.cells); budget < 0 && len(t.head) > fewRows {
-				return
-			}
-		case len(t.head) == 0 && len(t.comments) < mostTitleRows:
-			t.comments = append(t.comments, row{at: next.at, cells: slices.Clone(next.cells)})
+func (r row) clone() row { return row{at: r.at, cells: slices.Clone(r.cells), unit: r.unit} }
+
+// nextRow passes over comments and empty rows.
+func (t *table) nextRow() (next row, more bool) {
+	var unit time.Duration
+	for next, more = t.next(); more && (next.comment || next.width() == 0); next, more = t.next() {
+		if unit = cmp.Or(next.declaredUnit(), unit); next.width() > 0 && len(t.head) == 0 && len(t.comments) < mostTitleRows {
+			t.comments = append(t.comments, next.clone())
 		}
 	}
-	t.whole = true
+	next.unit = unit
+	return next, more
+}
+
+// declaredUnit takes the row as a title.
+func (r row) declaredUnit() time.Duration {
+	return unitOfTitle(strings.TrimSpace(strings.Join(r.cells, " ")))
+}
+
+// from yields the rows that hold something, from the one in the head with that number on.
+func (t *table) from(at int) iter.Seq[row] {
+	return func(yield func(row) bool) {
+		for _, next := range t.head {
+			if next.at >= at && !yield(next) {
+				return
+			}
+		}
+		for next, more := t.nextRow(); more && yield(next); {
+			next, more = t.nextRow()
+		}
+	}
 }
 
 // readTable finds the layout, trying first those that a header proves and last those that only the
 // table's shape suggests.
 func (r *reader) readTable(t *table) error {
-	t.sample()
-	if slices.ContainsFunc(t.head, func(next row) bool { return len(next.cells) >= r.widest() }) {
-		return tooManySites(r.MaxSites)
+	defer t.stop()
+	if slices.ContainsFunc(t.head, func(next row) bool { return len(next.cells) >= widest }) {
+		return errTooManySites
 	}
 	figured := 0
 	for i, header := range t.head[:min(len(t.head), mostTitleRows)] {
@@ -122,12 +149,11 @@ func (r *reader) readTable(t *table) error {
 			r.skipRow(t, title)
 		}
 	}
-	m, err := r.positionalMatrix(t, header, body)
-	if err != nil {
-		return err
-	}
-	if m != nil {
+	if m := clientTable(t, body); m != nil {
 		return r.readMatrix(t, m)
+	}
+	if m := positionalMatrix(t, header, body); m != nil {
+		return r.readPositional(t, m)
 	}
 	return r.readEdges(t, header, body)
 }
@@ -219,7 +245,7 @@ func isCount(cell string) bool {
 func (r *reader) readTitles(t *table, at int) {
 	for _, title := range slices.Concat(t.comments, t.head) {
 		if title.at < at {
-			r.unit = cmp.Or(unitOfTitle(strings.TrimSpace(strings.Join(title.cells, " "))), r.unit)
+			r.unit = cmp.Or(title.declaredUnit(), r.unit)
 		}
 	}
 }

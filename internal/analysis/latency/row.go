@@ -38,7 +38,7 @@ func (r *Row) Set(to int, figure time.Duration, sites int) {
 	// A map's entry takes about as much memory as this many cells.
 	const entryCost = 16
 	if to >= len(r.low) && (len(r.sparse)+1)*entryCost > sites-len(r.low) {
-		r.grow(min(max(sites, len(r.low)*5/4), MaxSites))
+		r.Grow(max(sites, min(len(r.low)*5/4, MaxSites)))
 	}
 	r.setCell(to, int64(max(figure, -1))+1)
 }
@@ -59,7 +59,11 @@ func (r *Row) setCell(to int, cell int64) {
 	}
 }
 
-func (r *Row) grow(sites int) {
+// Grow makes room at once for a figure to each of so many sites.
+func (r *Row) Grow(sites int) {
+	if sites <= len(r.low) {
+		return
+	}
 	old := *r
 	*r = Row{low: make([]uint32, sites)}
 	for to, figure := range old.All() {

@@ -13,9 +13,11 @@ import (
 
 const longestName = latency.LongestName
 
-// roster numbers the sites as they appear, and knows one site under its several spellings.
-type roster struct {
-	limit     int
+var errTooManySites = fmt.Errorf("more sites than the limit of %d; keep only those that may join the cluster", latency.MaxSites)
+
+// siteIndex numbers the sites as they appear, and knows one site under its several spellings.
+type siteIndex struct {
+	count     int
 	byKey     map[string]int
 	spellings map[string]*spelling
 }
@@ -24,38 +26,45 @@ type spelling struct {
 	site, uses int
 }
 
-func newRoster(limit int) roster {
-	return roster{limit, map[string]int{}, map[string]*spelling{}}
-}
-
 // site returns the number of the site with this label. Of its spellings, the one with most uses is shown.
-func (r *roster) site(label string, uses int) (int, error) {
-	if known, ok := r.spellings[label]; ok {
+func (x *siteIndex) site(label string, uses int) (int, error) {
+	if known, ok := x.spellings[label]; ok {
 		known.uses += uses
 		return known.site, nil
 	}
 	if err := checkLabel(label); err != nil {
 		return 0, err
 	}
-	key := latency.Key(label)
-	site, ok := r.byKey[key]
-	if !ok {
-		if site = len(r.byKey); site == r.limit {
-			return 0, tooManySites(r.limit)
-		}
-		r.byKey[strings.Clone(key)] = site
+	if x.byKey == nil {
+		x.byKey, x.spellings = map[string]int{}, map[string]*spelling{}
 	}
-	r.spellings[strings.Clone(label)] = &spelling{site, uses} // a clone, lest a name keep the whole file in memory
+	key := latency.Key(label)
+	site, known := x.byKey[key]
+	if !known {
+		x.byKey[strings.Clone(key)] = x.count
+		return x.add(label, uses)
+	}
+	x.spellings[strings.Clone(label)] = &spelling{site, uses} // a clone, lest a name keep its part of the file in memory
 	return site, nil
 }
 
-func (r *roster) knows(label string) bool {
-	_, known := r.byKey[latency.Key(label)]
+// add makes a new site of this very spelling, whatever others it is like.
+func (x *siteIndex) add(label string, uses int) (int, error) {
+	if x.count == latency.MaxSites {
+		return 0, errTooManySites
+	}
+	x.spellings[strings.Clone(label)] = &spelling{x.count, uses}
+	x.count++
+	return x.count - 1, nil
+}
+
+func (x *siteIndex) knows(label string) bool {
+	_, known := x.byKey[latency.Key(label)]
 	return known
 }
 
-func tooManySites(limit int) error {
-	return fmt.Errorf("more sites than the limit of %d; keep only those that may join the cluster", limit)
+func oneSite(a, b string) error {
+	return fmt.Errorf("the columns %s and %s would be one site; rename one", quote(a), quote(b))
 }
 
 func checkLabel(label string) error {
@@ -79,14 +88,14 @@ func isPlaceholder(label string) bool {
 }
 
 // names returns each site's name, and the spellings that were merged into one.
-func (r *roster) names() (names, merged []string) {
-	labels := make([][]string, len(r.byKey))
-	for label, s := range r.spellings {
+func (x *siteIndex) names() (names, merged []string) {
+	labels := make([][]string, x.count)
+	for label, s := range x.spellings {
 		labels[s.site] = append(labels[s.site], label)
 	}
 	for _, spelt := range labels {
 		slices.SortFunc(spelt, func(a, b string) int {
-			return cmp.Or(cmp.Compare(r.spellings[b].uses, r.spellings[a].uses), strings.Compare(a, b))
+			return cmp.Or(cmp.Compare(x.spellings[b].uses, x.spellings[a].uses), strings.Compare(a, b))
 		})
 		name := latency.Display(spelt[0])
 		names = append(names, name)

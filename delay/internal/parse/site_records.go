@@ -1,0 +1,98 @@
+package parse
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
+)
+
+// siteRecords is the layout of a list with a record for each site, which holds its peers in a list or
+// a map: {"from": "a", "rtts": {"b": 12.5}}.
+type siteRecords struct {
+	// name is the field that names the site, and peers are those that could hold its figures.
+	name  string
+	peers []string
+}
+
+func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
+	var scalars []string
+	values := map[string][]string{}
+	for _, record := range records {
+		for _, field := range members(record, mostFields) {
+			if !record.IsObject() || field.value.Type != gjson.String && field.value.Type != gjson.Number || isMetadata(field.name) || len(scalars) == mostFields {
+				continue
+			}
+			if values[field.name] == nil {
+				scalars = append(scalars, field.name)
+			}
+			values[field.name] = append(values[field.name], latency.Key(cellOf(field.value)))
+		}
+	}
+	from, to := namedEnds(scalars)
+	if len(scalars) == 0 || len(from) > 0 && len(to) > 0 {
+		return layout, false
+	}
+	// Peers' names, each with the fields in which it was seen. Those that name records too prove the layout.
+	inFields := map[string][]string{}
+	for _, record := range records[:min(len(records), fewRows)] {
+		for _, field := range members(record, mostFields) {
+			plausible := field.value.IsArray() || len(to) == 0 && (len(from) > 0 || len(scalars) == 1) && holdsSites(field.value)
+			for name, value := range peers(field.value) {
+				if key := latency.Key(name); isMeasurement(value) && !slices.Contains(inFields[key], field.name) {
+					inFields[key] = append(inFields[key], field.name)
+				}
+				if plausible && !isMetadata(field.name) && !slices.Contains(layout.peers, field.name) {
+					layout.peers = append(layout.peers, field.name)
+				}
+			}
+		}
+	}
+	var proven []string
+	best := -1
+	for _, name := range scalars {
+		var fields []string
+		for _, value := range slices.Compact(slices.Sorted(slices.Values(values[name]))) {
+			fields = append(fields, inFields[value]...)
+		}
+		if rank := len(fields)*int(saysUnknown) + 2*int(senseOf(name)&(saysFrom|saysName)) + min(countProse(values[name]), 1); rank > best {
+			layout.name, best, proven = name, rank, fields
+		}
+	}
+	if len(proven) > 0 {
+		layout.peers = slices.Compact(slices.Sorted(slices.Values(proven)))
+	}
+	return layout, len(layout.peers) > 0
+}
+
+// holdsSites reports whether an object's fields could all be sites, each with its figures.
+func holdsSites(object gjson.Result) bool {
+	fields := members(object, fewRows)
+	return object.IsObject() && !slices.ContainsFunc(fields, func(field member) bool {
+		return !couldBeSite(field.name) || field.value.Type == gjson.String && classify(field.value.Str) == prose
+	})
+}
+
+func (r *reader) readSiteRecords(layout siteRecords, records list) error {
+	field := layout.peers[0]
+	if len(layout.peers) > 1 || latency.Key(r.wanted) == latency.Key(field) {
+		chosen, err := r.chooseAmong(layout.peers)
+		if err != nil {
+			return err
+		}
+		field = layout.peers[chosen]
+	}
+	if sense := senseOf(field); sense&(saysDelay|saysMean|saysMedian) != 0 || sense == saysUnit {
+		r.unit = cmp.Or(unitOfColumn(field), r.unit)
+	}
+	r.unit = cmp.Or(unitOfColumn(records.first[0].Get("unit").Str), r.unit)
+	return r.readNested(func(yield func(member) bool) {
+		for record := range records.all {
+			if !yield(member{cellOf(record.Get(gjson.Escape(layout.name))), record.Get(gjson.Escape(field))}) {
+				return
+			}
+		}
+	})
+}

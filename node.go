@@ -29,9 +29,8 @@ var ErrClosed = errors.New("the node is closed")
 type Node struct {
 	config Config
 	clock  clock.Source
-	before func(clock.Time) bool // whether the clock is short of a time
-	guard  proof.Guard           // nil if the process has none
-	logger *slog.Logger          // it never blocks, and never runs a user's code
+	guard  proof.Guard  // nil if the process has none
+	logger *slog.Logger // it never blocks, and never runs a user's code
 
 	backend  election.Backend
 	hasTable bool       // the node is a member of the built-in engine
@@ -78,7 +77,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		logger, flushLog = logqueue.New(config.Logger)
 	}
 	n := &Node{
-		config: config, clock: parts.Clock, before: parts.Before, guard: parts.Guard, logger: logger,
+		config: config, clock: parts.Clock, guard: parts.Guard, logger: logger,
 		profile: config.profile(), polled: map[string]*electionState{},
 	}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())

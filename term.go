@@ -83,10 +83,10 @@ func (t *Term) StopTime() time.Duration { return t.claim.Lease.StopTime }
 // right after a pause or a suspend, and it takes no lock. It stays true while the work stops.
 func (t *Term) Valid() bool { return t.lasts(0) }
 
-// lasts reports whether Remaining is above d, and is quicker.
+// lasts reports whether Remaining is above d.
 func (t *Term) lasts(d time.Duration) bool {
 	deadline := t.claim.Deadline()
-	return !t.retired.Load() && t.node.before(deadline.Add(-d))
+	return !t.retired.Load() && t.node.clock() < deadline.Add(-d)
 }
 
 // Remaining returns how long the lease lasts if it is not renewed again, or 0.

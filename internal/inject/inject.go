@@ -13,9 +13,7 @@ import (
 // Parts are the replacements. The zero value replaces nothing.
 type Parts struct {
 	Clock clock.Source
-	// Before reports whether the clock is short of a time. From fills it in.
-	Before func(clock.Time) bool
-	Guard  proof.Guard
+	Guard proof.Guard
 	// Isolated says that the network is new and private, so the members may found a cluster at once.
 	Isolated bool
 	// NoDisk makes a member keep nothing, whatever its DataDir.
@@ -37,10 +35,8 @@ func With(ctx context.Context, parts Parts) context.Context {
 // From returns the parts that ctx carries, with the real ones in place of any that it lacks.
 func From(ctx context.Context) Parts {
 	parts, _ := ctx.Value(key{}).(Parts)
-	if source := parts.Clock; source == nil {
-		parts.Clock, parts.Before = clock.Now, clock.Before
-	} else {
-		parts.Before = func(t clock.Time) bool { return source() < t }
+	if parts.Clock == nil {
+		parts.Clock = clock.Now
 	}
 	if parts.Guard == nil {
 		parts.Guard = proof.Current()

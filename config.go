@@ -16,6 +16,7 @@ import (
 
 	"github.com/caucus/caucus/internal/election"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/election/near"
 	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/vote"
@@ -128,10 +129,15 @@ func (c Config) checkNames() error {
 	if err := mesh.CheckName(c.Name); err != nil {
 		return err
 	}
-	if err := mesh.CheckName(c.Cluster); err != nil {
+	checkCluster := mesh.CheckName
+	if c.Engine != nil && len(c.Peers) == 0 {
+		checkCluster = mesh.CheckLongName // operators' Leases are named like hosts in DNS
+	}
+	if err := checkCluster(c.Cluster); err != nil {
 		return fmt.Errorf("the cluster's %w", err)
 	}
-	return nil
+	_, err := near.Parse(c.Near...)
+	return err
 }
 
 // checkKind makes sure that the config describes exactly one kind of node.
@@ -198,6 +204,6 @@ func (c Config) profile() *pb.Profile {
 	return &pb.Profile{
 		Healthy: c.Health == nil, Witness: c.Witness, Sticky: c.Sticky,
 		Priority: int32(c.Priority), Clients: uint32(c.Clients), Rule: uint32(c.Rule),
-		Measuring: c.Engine != nil && len(c.Peers) > 0,
+		Measuring: len(c.Near) > 0 || c.Engine != nil && len(c.Peers) > 0,
 	}
 }

@@ -84,9 +84,14 @@ func CheckJoin(addresses []string) error {
 }
 
 // CheckName refuses a name that would not be safe in a log, a page, a URL or a shell.
-func CheckName(name string) error {
-	if !isPlain(name, maxNameLength) {
-		return fmt.Errorf("name %.80q is not allowed; use 1 to %d letters, digits, '.', '_' or '-'", name, maxNameLength)
+func CheckName(name string) error { return checkName(name, maxNameLength) }
+
+// CheckLongName is CheckName with the length that DNS allows, for a name that the mesh never carries.
+func CheckLongName(name string) error { return checkName(name, 253) }
+
+func checkName(name string, maxLength int) error {
+	if !isPlain(name, maxLength) {
+		return fmt.Errorf("name %.80q is not allowed; use 1 to %d letters, digits, '.', '_' or '-'", name, maxLength)
 	}
 	return nil
 }

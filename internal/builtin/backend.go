@@ -6,6 +6,7 @@ import (
 
 	"github.com/caucus/caucus/internal/builtin/node"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/clock/alarm"
 	"github.com/caucus/caucus/internal/election"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
@@ -19,21 +20,28 @@ type Backend struct {
 
 	mu      sync.Mutex
 	node    *node.Node
-	timer   *time.Timer
-	timerAt clock.Time
+	alarm   *alarm.Alarm
+	alarmAt clock.Time
 	left    chan struct{} // while Close waits
 	closed  bool
 }
 
-func newBackend(setup election.Setup) *Backend {
-	b := &Backend{clock: setup.Clock, timerAt: clock.Never}
-	b.timer = time.AfterFunc(time.Duration(clock.Never), func() { b.drive(func(clock.Time) { b.timerAt = clock.Never }) })
+func newBackend(setup election.Setup, n *node.Node) *Backend {
+	b := &Backend{clock: setup.Clock, node: n, alarmAt: clock.Never}
+	b.alarm = alarm.New(func() { b.step(func(clock.Time) { b.alarmAt = clock.Never }) }, func() {})
 	return b
 }
 
-// drive makes one call of the node, then lets it do whatever that made due. It reports whether the
-// backend was still open.
+// drive is step for any goroutine but those that renew the lease. One that was preempted under the
+// lock in a busy program would keep them out for seconds.
 func (b *Backend) drive(call func(now clock.Time)) bool {
+	alarm.BeforeLock()
+	return b.step(call)
+}
+
+// step makes one call of the node, then lets it do whatever that made due. It reports whether the
+// backend was still open.
+func (b *Backend) step(call func(now clock.Time)) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
@@ -45,17 +53,17 @@ func (b *Backend) drive(call func(now clock.Time)) bool {
 		close(b.left)
 		b.left = nil
 	}
-	// A timer that rings early costs less than moving it for every packet.
-	if wake := b.node.Tick(now); wake < b.timerAt {
-		b.timerAt = wake
-		b.timer.Reset(max(wake, now).Sub(b.clock()))
+	// An alarm that rings early costs less than moving it for every packet.
+	if wake := b.node.Tick(now); wake < b.alarmAt {
+		b.alarmAt = wake
+		b.alarm.Set(max(wake, now).Sub(b.clock()))
 	}
 	return true
 }
 
 // Receive takes in a message from the mesh.
 func (b *Backend) Receive(from string, payload []byte) {
-	b.drive(func(now clock.Time) { b.node.Receive(now, from, payload) })
+	b.step(func(now clock.Time) { b.node.Receive(now, from, payload) })
 }
 
 // Changed is called once to begin, and then whenever the mesh has changed.
@@ -77,7 +85,7 @@ func (b *Backend) Meet(name string, introduction []byte) {
 
 // Crashed takes in a guard's proof.
 func (b *Backend) Crashed(value [32]byte) {
-	b.drive(func(now clock.Time) { b.node.Crashed(now, value) })
+	b.step(func(now clock.Time) { b.node.Crashed(now, value) })
 }
 
 // Follow implements election.Backend.
@@ -157,7 +165,7 @@ func (b *Backend) Close() error {
 	}
 	b.mu.Lock()
 	b.closed = true
-	b.timer.Stop()
+	b.alarm.Close()
 	b.node.Participant.Outbox.Abandon(b.clock())
 	b.mu.Unlock()
 	return b.release()

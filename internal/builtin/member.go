@@ -31,7 +31,6 @@ type MemberConfig struct {
 
 // NewMember restores a member. Wire the mesh's callbacks to the backend, then call Changed.
 func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
-	b := newBackend(setup)
 	host := &memberHost{network: alone(setup.Name), writes: make(chan *wire.Record, 1)}
 	restored := node.MemberConfig{
 		Config: nodeConfig(setup, config.Guard), ID: rand.Uint64()>>1 | 1, Stored: &wire.Record{},
@@ -49,10 +48,11 @@ func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
 	} else {
 		restored.Listen = membership.Listen
 	}
-	var err error
-	if b.node, err = node.NewMember(b.clock(), restored, host); err != nil {
+	member, err := node.NewMember(setup.Clock(), restored, host)
+	if err != nil {
 		return nil, err
 	}
+	b := newBackend(setup, member)
 	ctx, cancel := context.WithCancel(context.Background())
 	var workers sync.WaitGroup
 	workers.Go(func() { b.write(config.Store, host.writes) })

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
@@ -51,18 +52,18 @@ func newClient(t testing.TB, config ClientConfig) *testClient {
 			c.members.Store(new(slices.Collect(maps.Keys(peers))))
 		}
 	}
-	config.Tick = func() {
-		for _, member := range *c.members.Load() {
-			c.Send(member, []byte(ping))
-		}
-		c.WakeAt(c.clock().Add(100 * ms))
-	}
 	var err error
 	if c.Client, err = Join(config); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = c.Close() })
-	c.WakeAt(c.clock())
+	c.workers.Go(func() {
+		for clock.Sleep(c.ctx, 100*ms) {
+			for _, member := range *c.members.Load() {
+				c.Send(member, []byte(ping))
+			}
+		}
+	})
 	return c
 }
 

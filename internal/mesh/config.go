@@ -49,8 +49,6 @@ type Config struct {
 	Receive func(from string, payload []byte)
 	// Changed follows a change of View, Troubles or Addresses. One call may stand for several changes.
 	Changed func()
-	// Tick is called once the time given to WakeAt has come.
-	Tick func()
 	// Serve answers a Call with up to MaxCall bytes. Its context ends with the caller or the mesh.
 	Serve func(ctx context.Context, request []byte) []byte
 	// Introduce gives what each handshake tells the other end, be it a member or a client.
@@ -80,17 +78,16 @@ type ClientConfig struct {
 	Receive func(member string, payload []byte)
 	// Changed follows a new link, its first round trip, or a change of Troubles or Addresses.
 	Changed   func()
-	Tick      func()
 	Introduce func() []byte
 	Meet      func(name string, introduction []byte)
 }
 
 func (c *Config) settings() settings {
-	return settings{c.Cluster, c.Name, c.Clock, c.Logger, c.Receive, c.Changed, c.Tick, c.Introduce, c.Meet}
+	return settings{c.Cluster, c.Name, c.Clock, c.Logger, c.Receive, c.Changed, c.Introduce, c.Meet}
 }
 
 func (c *ClientConfig) settings(id string) settings {
-	return settings{c.Cluster, id, c.Clock, c.Logger, c.Receive, c.Changed, c.Tick, c.Introduce, c.Meet}
+	return settings{c.Cluster, id, c.Clock, c.Logger, c.Receive, c.Changed, c.Introduce, c.Meet}
 }
 
 func (s settings) withDefaults() settings {
@@ -103,9 +100,6 @@ func (s settings) withDefaults() settings {
 	}
 	if s.onChange == nil {
 		s.onChange = func() {}
-	}
-	if s.onTick == nil {
-		s.onTick = func() {}
 	}
 	if s.introduce == nil {
 		s.introduce = func() []byte { return nil }

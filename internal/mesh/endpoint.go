@@ -38,7 +38,10 @@ type endpoint struct {
 	troubles map[string]error        // those that are no peer's
 	joining  map[netip.AddrPort]bool // the join addresses that are being dialled
 	sealed   [maxDatagram]byte
-	schedule
+
+	alarm   *alarm.Alarm // nil until Run
+	armedAt clock.Time
+	tendAt  clock.Time // when periodic work is next due
 }
 
 // settings holds what Config and ClientConfig share.
@@ -48,7 +51,6 @@ type settings struct {
 	logger        *slog.Logger
 	onReceive     func(from string, payload []byte)
 	onChange      func()
-	onTick        func()
 	introduce     func() []byte
 	meet          func(name string, introduction []byte)
 }
@@ -78,7 +80,7 @@ func (e *endpoint) init(r role, s settings, id *identity) {
 	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), make(chan struct{}, dialTurns)
 	e.peers, e.sessions, e.troubles = map[string]*peer{}, map[sessionID]*session{}, map[string]error{}
 	e.joining = map[netip.AddrPort]bool{}
-	e.schedule = schedule{tickAt: clock.Never, armedAt: clock.Never}
+	e.armedAt = clock.Never
 }
 
 // Run starts the work in the background, and returns.
@@ -128,4 +130,40 @@ func (e *endpoint) announceChanges() {
 	for e.changed.wait(e.ctx) {
 		e.onChange()
 	}
+}
+
+func (e *endpoint) arm() {
+	if e.alarm != nil && e.tendAt != e.armedAt {
+		e.armedAt = e.tendAt
+		e.alarm.Set(max(e.tendAt, e.now).Sub(e.now))
+	}
+}
+
+// poll reads the socket while the program is too busy for the reader to run.
+func (e *endpoint) poll() {
+	var s *socket
+	e.update(func(clock.Time) {
+		if s = e.socket; s != nil {
+			e.workers.Add(1)
+		}
+	})
+	if s != nil {
+		defer e.workers.Done()
+		s.poll(e.receive)
+	}
+}
+
+func (e *endpoint) ring() {
+	e.update(func(now clock.Time) {
+		e.armedAt = clock.Never
+		if now < e.tendAt {
+			return
+		}
+		e.tendAt = clock.Never
+		for _, p := range e.peers {
+			e.tidy(now, p)
+			e.dialIfNeeded(now, p)
+		}
+		e.role.tend(now)
+	})
 }

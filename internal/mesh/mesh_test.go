@@ -341,10 +341,9 @@ func TestAClientReplacesKeysThatTheMemberHasWorn(t *testing.T) {
 func TestAMemberWaitsForItsOwnNameAndSaysSo(t *testing.T) {
 	onFakeTime(t, "a b", func(c *cluster) {
 		var resolves atomic.Bool
-		var ticks atomic.Int64
 		a := c.start("a", func(config *Config) {
 			conn := config.Conn
-			config.Conn, config.Tick = nil, func() { ticks.Add(1) }
+			config.Conn = nil
 			config.bind = func(context.Context, string) (net.PacketConn, error) {
 				if !resolves.Load() {
 					return nil, fmt.Errorf("a.test:7420 %w", ErrOwnAddress)
@@ -353,12 +352,11 @@ func TestAMemberWaitsForItsOwnNameAndSaysSo(t *testing.T) {
 			}
 		})
 		b := c.start("b")
-		a.WakeAt(a.clock().Add(time.Second))
 		a.Broadcast([]byte("early"), route.Flood)
 		time.Sleep(10 * time.Second)
-		if _, err := a.Call(c.Context(), c.Addr("b"), nil); !errors.Is(err, ErrOwnAddress) || ticks.Load() != 1 ||
+		if _, err := a.Call(c.Context(), c.Addr("b"), nil); !errors.Is(err, ErrOwnAddress) ||
 			!a.blames("a", ErrOwnAddress)() || a.log.count("\n") != 1 || a.log.count("waiting to listen") != 1 {
-			c.Fatalf("call %v, %d ticks, troubles %v, log %q", err, ticks.Load(), a.Troubles(), a.log.lines)
+			c.Fatalf("call %v, troubles %v, log %q", err, a.Troubles(), a.log.lines)
 		}
 		resolves.Store(true)
 		c.within(time.Second, "joined", joined(a, b))

@@ -17,6 +17,8 @@ const (
 	// The program is busy from when a goroutine has been queued for longWait, until none has for calmAfter.
 	longWait  = 15 * time.Millisecond
 	calmAfter = time.Second
+	// It is swamped from when one has been queued for a good part of a lease.
+	harmfulWait = 100 * time.Millisecond
 
 	// roundGap is the pause between two rounds of serving. In practice a round begins whenever a busy
 	// goroutine is preempted, which is every 10 to 20 ms.
@@ -46,6 +48,7 @@ type watcher struct {
 	bookedUntil atomic.Int64
 	queuedAt    atomic.Int64 // when the trial that is in the run queue joined it, or 0
 	waitedAt    atomic.Int64 // when a long wait was last seen
+	swampedAt   atomic.Int64 // when a harmful wait was last seen
 	servedAt    atomic.Int64
 
 	setUp   sync.Once
@@ -110,7 +113,14 @@ func (w *watcher) noticeWait() {
 	if now, queued := clock.Now(), clock.Time(w.queuedAt.Load()); queued != 0 && now.Sub(queued) >= longWait*3/4 {
 		w.waitedAt.Store(int64(now))
 		w.busy.Store(true)
+		if now.Sub(queued) >= harmfulWait {
+			w.swampedAt.Store(int64(now))
+		}
 	}
+}
+
+func (w *watcher) swamped() bool {
+	return w.busy.Load() && clock.Now().Sub(clock.Time(w.swampedAt.Load())) < calmAfter
 }
 
 // serve is one round. It is harmless to begin one late, or beside another.

@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/job/child"
+	"github.com/caucus/caucus/internal/job"
+	"github.com/caucus/caucus/internal/job/guard"
 )
 
 // exitRunFailure sets a failure of run itself apart from the statuses of its command.
@@ -23,22 +25,24 @@ func newRunCommand() *cobra.Command {
 		Short: "Join a cluster, and run a command only while leading",
 		Long: `Join a cluster, and run a command only while leading. With no command, run as a sidecar.
 
-The command gets CAUCUS_NODE and CAUCUS_TOKEN. Its whole process tree is dead before the
-lease ends. After a lost term the node stays, and stands again.
+The command gets CAUCUS_NODE, CAUCUS_ELECTION, CAUCUS_TOKEN and, with --shards, CAUCUS_SHARD. Its
+whole process tree is dead before the lease ends. After a lost term the node stays, and stands again.
 
 Every flag can be set as a variable too: --data-dir as CAUCUS_DATA_DIR, and so on.
 
 The exit status is the command's own if it ends by itself, 0 after a requested stop,
-2 for a usage error, 125 if run itself fails, and 126 or 127 if the command cannot start.`,
+2 for a usage error, 75 after --max-wait, 125 if run itself or --on-gain fails,
+and 126 or 127 if the command cannot start.`,
 		Example: `  caucus run --solo -- ./job
   caucus run --name a --peers a=10.0.0.1:7420,b=10.0.0.2:7420,c=10.0.0.3:7420 \
              --secret-file secret --data-dir state -- ./job
+  caucus run --join 10.0.0.1:7420 --secret-file secret --election orders --shards 64 -- ./worker
   caucus run --engine kube --cluster my-job -- ./job`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			logger, flush := newLogger(cmd.ErrOrStderr())
-			defer flush()
-			return runStatus(cmd.Context(), run(cmd, &flags, args, logger))
+			return flags.process.logFormat.withLogger(cmd.ErrOrStderr(), func(logger *slog.Logger) error {
+				return runStatus(cmd.Context(), run(cmd, &flags, args, logger))
+			})
 		}),
 	}
 	flags.register(cmd.Flags())
@@ -52,26 +56,21 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return usageErrorf("no command follows --; name one, or drop the -- to run as a sidecar")
 	}
 	ctx := cmd.Context()
-	config, err := flags.config(args)
+	config, err := flags.config(cmd.Flags())
 	if err != nil {
 		return err
 	}
-
-	processes := newProcesses(cmd.Flags())
-	defer processes.close()
-	lead := leadAsSidecar
-	switch {
-	case config.Witness:
-		lead = func(ctx context.Context, _ *caucus.Node) error { <-ctx.Done(); return nil }
-	case len(args) > 0:
-		runner, err := processes.prepare(child.Command{Args: args, Grace: flags.grace, Attached: true})
-		if err != nil {
+	runner, err := flags.process.startRunner(cmd.Flags(), &config, logger)
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	candidate := &candidate{flags: flags, logger: logger}
+	if flags.hasWork() {
+		job.Fit(&config, flags.process.grace, flags.command.OnLoss != "")
+		if candidate.job, err = runner.Prepare(flags.command); err != nil {
 			return err
 		}
-		lead = job{runner, flags.restart, logger}.lead
-	}
-	if config.Health, err = healthCheck(flags.health, processes); err != nil {
-		return err
 	}
 
 	node, stop, err := flags.start(ctx, config, logger)
@@ -79,20 +78,22 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return err
 	}
 	defer stop()
-	return lead(ctx, node)
-}
-
-func leadAsSidecar(ctx context.Context, node *caucus.Node) error {
-	return node.Lead(ctx, func(ctx context.Context, _ *caucus.Term) error {
-		<-ctx.Done()
-		return nil
-	})
+	if config.Witness {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-node.Done():
+			return node.Err()
+		}
+	}
+	candidate.node, candidate.election = node, node.Shards(flags.election, flags.shards)
+	return candidate.lead(ctx)
 }
 
 // runStatus gives the outcome of run its exit status.
 func runStatus(ctx context.Context, err error) error {
-	if status, ended := errors.AsType[endedError](err); ended {
-		if status.bySignalToStop() {
+	if status, ended := errors.AsType[job.ExitError](err); ended {
+		if signal := syscall.Signal(status - exitSignalled); signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP {
 			// Ctrl-C reaches the command too, whose death may be noticed before the signal.
 			clock.Sleep(ctx, 100*time.Millisecond)
 		}
@@ -101,7 +102,7 @@ func runStatus(ctx context.Context, err error) error {
 		}
 		return &exitError{status: int(status)}
 	}
-	if failure, ok := errors.AsType[*child.StartError](err); ok {
+	if failure, ok := errors.AsType[*guard.StartError](err); ok {
 		return &exitError{failure.Status(), err}
 	}
 	if _, chosen := errors.AsType[*exitError](err); chosen || errors.Is(err, caucus.ErrConfig) {

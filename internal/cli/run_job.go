@@ -3,15 +3,16 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/job/child"
+	"github.com/caucus/caucus/internal/job"
+	"github.com/caucus/caucus/internal/job/guard"
 )
 
 const (
@@ -21,65 +22,86 @@ const (
 	steadyRun = time.Minute
 )
 
-// endedError is the exit status of a command that ended by itself.
-type endedError int
-
-func (s endedError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-func (s endedError) bySignalToStop() bool {
-	signal := syscall.Signal(s - exitSignalled)
-	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP
+// candidate stands for election, and runs the user's command and hooks in each term that it wins.
+type candidate struct {
+	node     *caucus.Node
+	election *caucus.Shards
+	job      *job.Job // nil for a sidecar without hooks
+	flags    *runFlags
+	logger   *slog.Logger
+	wait     firstTerm
+	// commandEnded tells the end of the command from an error of Lead's own.
+	commandEnded atomic.Bool
 }
 
-// job runs the user's command in each term that a node wins.
-type job struct {
-	runner  *child.Runner
-	restart bool
-	logger  *slog.Logger
-}
-
-// lead stands for election until ctx ends or, without restarts, until the command does.
-func (j job) lead(ctx context.Context, node *caucus.Node) error {
-	var pause time.Duration
-	for {
-		// A node stands only with a guard waiting, so that no term waits for one.
-		if err := j.runner.Ready(); err != nil {
-			return err
-		}
-		var began time.Time
-		err := node.Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
-			began = time.Now()
-			return j.serve(ctx, node.Name(), term)
-		})
-		_, ended := errors.AsType[endedError](err)
-		_, unstarted := errors.AsType[*child.StartError](err)
+// lead stands until ctx ends or, without restarts, until the command does.
+func (c *candidate) lead(ctx context.Context) error {
+	standing, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	if c.flags.limitWait {
+		go c.limitWait(standing, giveUp)
+	}
+	for pause := time.Duration(0); ; {
+		err := c.election.Lead(standing, c.serve)
 		switch {
-		case errors.Is(err, child.ErrExpired):
-			j.logger.Warn("command killed", "cause", "the lease was running out")
-		case errors.Is(err, child.ErrGuardLost):
-			j.logger.Warn("command killed", "cause", err)
-		case j.restart && (ended || unstarted):
-			pause = backOff(pause, time.Since(began))
-			j.logger.Warn("only voting for now", "cause", err, "for", pause)
-			clock.Sleep(ctx, pause)
-		default:
+		case ctx.Err() != nil:
+			return nil
+		case standing.Err() != nil:
+			return context.Cause(standing)
+		case c.node.Err() != nil || !c.commandEnded.Swap(false):
+			return err
+		case !c.flags.restart:
+			c.handOn(ctx, err == nil)
 			return err
 		}
+		if pause = backOff(pause, time.Since(c.wait.latest())); err == nil {
+			err = job.ExitError(0)
+		}
+		c.logger.Warn("not a candidate for now", "cause", err, "for", pause)
+		clock.Sleep(ctx, pause)
 	}
 }
 
-func (j job) serve(ctx context.Context, name string, term *caucus.Term) error {
-	j.logger.Info("starting command", "token", term.Token())
-	defer context.AfterFunc(ctx, func() { j.logger.Info("stopping command", "cause", context.Cause(ctx)) })()
-	status, err := j.runner.Run(ctx, term, "CAUCUS_NODE="+name, "CAUCUS_TOKEN="+strconv.FormatUint(term.Token(), 10))
-	if err != nil {
-		return err
+func (c *candidate) serve(ctx context.Context, term *caucus.Term) error {
+	if !c.wait.begin() || c.job == nil {
+		<-ctx.Done()
+		return nil
 	}
-	j.logger.Info("command ended", "status", status)
+	env, about := []string{"CAUCUS_NODE=" + c.node.Name()}, []any{"token", term.Token()}
+	if c.flags.sharded {
+		env, about = append(env, "CAUCUS_SHARD="+strconv.Itoa(term.Shard())), append(about, "shard", term.Shard())
+	}
+	logger, hasCommand, what := c.logger.With(about...), len(c.flags.command.Args) > 0, "hooks"
+	if hasCommand {
+		what = "command"
+	}
+	logger.Info("starting " + what)
+	defer context.AfterFunc(ctx, func() { logger.Info("stopping "+what, "cause", context.Cause(ctx)) })()
+	err := c.job.Run(ctx, term, env...)
+	switch status, exited := errors.AsType[job.ExitError](err); {
+	case errors.Is(err, job.ErrExpired) || errors.Is(err, guard.ErrGuardLost):
+		logger.Warn(what+" killed", "cause", err)
+		return caucus.ErrTermEnded // it is no fault of the command's
+	case hasCommand && (exited || err == nil):
+		c.logger.With("status", int(status)).Info("command ended", about...)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	return endedError(status)
+	c.commandEnded.Store(true)
+	return err
+}
+
+// handOn is what a node does between the end of its command and its own.
+func (c *candidate) handOn(ctx context.Context, succeeded bool) {
+	status := c.election.Status()
+	if succeeded && slices.ContainsFunc(status.Nodes, func(n caucus.NodeStatus) bool {
+		return n.Name != status.Node && (n.Role == caucus.RoleLeader || n.Role == caucus.RoleCandidate)
+	}) {
+		c.logger.Info("the next candidate now runs the command again; to run it once, use 'caucus cron', " +
+			"or --max-wait 0 so that the others do not wait their turn")
+	}
+	c.node.Linger(ctx)
 }
 
 // backOff returns how long to wait before standing again, given the last wait and how long the command ran.

@@ -29,6 +29,7 @@ func TestOnlyARunningCommandResistsMovesForLatency(t *testing.T) {
 	}{
 		{[]string{"--solo"}, false},
 		{[]string{"--solo", "job"}, true},
+		{[]string{"--solo", "--on-gain", "hook"}, true},
 		{[]string{"--solo", "--rebalance", "job"}, false},
 	} {
 		var flags runFlags
@@ -37,7 +38,7 @@ func TestOnlyARunningCommandResistsMovesForLatency(t *testing.T) {
 		if err := set.Parse(c.args); err != nil {
 			t.Fatal(err)
 		}
-		if config, err := flags.config(set.Args()); err != nil || config.Sticky != c.sticky {
+		if config, err := flags.config(set); err != nil || config.Sticky != c.sticky {
 			t.Errorf("%v: sticky is %v, error %v", c.args, config.Sticky, err)
 		}
 	}

@@ -1,9 +1,8 @@
-package child
+package tree
 
 import (
 	"errors"
 	"os"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -42,23 +41,16 @@ func (j job) adopt(process *os.Process) (err error) {
 	return errors.Join(lost, err)
 }
 
-// kill returns when no process of the job remains, and closes it.
-func (j job) kill() {
+// empty reports whether no process of the job remains.
+func (j job) empty() bool {
 	var accounts struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
 		_      [2]uint32
 		active uint32
 		_      uint32
 	}
-	for {
-		_ = windows.TerminateJobObject(windows.Handle(j), killedStatus) // closing the handle kills too
-		err := jobCall("QueryInformationJobObject", windows.Handle(j), windows.JobObjectBasicAccountingInformation, &accounts)
-		if err != nil || accounts.active == 0 {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
-	_ = windows.CloseHandle(windows.Handle(j))
+	err := jobCall("QueryInformationJobObject", windows.Handle(j), windows.JobObjectBasicAccountingInformation, &accounts)
+	return err != nil || accounts.active == 0
 }
 
 // jobCall stands in for the wrappers in package windows, which take the address as a uintptr and so

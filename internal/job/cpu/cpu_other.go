@@ -1,0 +1,11 @@
+//go:build !linux
+
+package cpu
+
+import "time"
+
+func ThrottlePeriod() time.Duration { return 0 }
+
+func Prefer() (commandNice int) { return 0 }
+
+func DedicateThread(int) {}

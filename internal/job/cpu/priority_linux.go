@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	minNice, maxNice = -20, 19
+	// niceGap gives a thread about 87 times the weight of a command's.
+	niceGap = 20
+	// shortSlice is the least that Linux allows. From 6.12 on, a thread that asks for a short slice
+	// runs sooner after it wakes, and gets no more time in all. It takes no privilege.
+	shortSlice = 100 * time.Microsecond
+)
+
+// Prefer makes this process, and the guard that it goes on to start, run ahead of their commands.
+// It returns the nice value to give those.
+//
+// Where it may, it raises this process and leaves commands as they were. Otherwise it lowers
+// commands, but only under a CPU limit: there they compete with the rest of the host as a cgroup,
+// so they yield to nothing outside it.
+var Prefer = sync.OnceValue(func() (commandNice int) {
+	own, err := unix.SchedGetAttr(0, 0)
+	if err != nil {
+		return 0
+	}
+	nice := int(own.Nice)
+	raised := max(nice-niceGap, minNice)
+	commandNice = nice
+	if schedule(0, raised, shortSlice) != nil {
+		raised = nice
+		if ThrottlePeriod() > 0 {
+			commandNice = min(nice+niceGap, maxNice)
+		}
+	}
+	// Priority is a thread's, and a new thread inherits it. The second pass finds any that began in the first.
+	for range 2 {
+		threads, _ := os.ReadDir("/proc/self/task")
+		for _, thread := range threads {
+			if id, err := strconv.Atoi(thread.Name()); err == nil {
+				_ = schedule(id, raised, shortSlice) // it may have ended
+			}
+		}
+	}
+	return commandNice
+})
+
+// DedicateThread gives the calling goroutine a thread of its own for good, scheduled as a command
+// with the given nice value is.
+func DedicateThread(nice int) {
+	runtime.LockOSThread()
+	_ = schedule(0, nice, 0) // if this is forbidden, so was Prefer
+}
+
+// schedule keeps the thread's policy, and leaves a real-time thread alone.
+func schedule(thread, nice int, slice time.Duration) error {
+	attributes, err := unix.SchedGetAttr(thread, 0)
+	if err != nil || attributes.Policy != unix.SCHED_NORMAL && attributes.Policy != unix.SCHED_BATCH {
+		return err
+	}
+	attributes.Nice, attributes.Runtime = int32(nice), uint64(slice)
+	return unix.SchedSetAttr(thread, attributes, 0)
+}

@@ -1,0 +1,24 @@
+package guard
+
+import (
+	"os"
+	"syscall"
+)
+
+const descriptorDir = "/dev/fd"
+
+func ownBinary() (string, error) { return os.Executable() }
+
+func nameGuard() {}
+
+func sharedFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "caucus-deadlines")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
+}
+
+// privileged reports whether the program has rights that its user lacks. It must not be a guard
+// then, since a guard runs whatever it is told to.
+func privileged() bool { return syscall.Issetugid() }

@@ -1,0 +1,106 @@
+package guard
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caucus/caucus/internal/clock"
+)
+
+// watchdog strikes each tree when its time comes. Each of its threads does the whole job alone,
+// without a lock or the help of another thread, so it is enough that one of them gets to run.
+type watchdog struct {
+	threads []*watcher
+	mu      sync.Mutex // orders changes to watches
+	watches atomic.Pointer[[]*watch]
+}
+
+// watcher is one thread of a watchdog.
+type watcher struct {
+	alarm *alarm
+	// wakeAt is when it next looks at the watches, and Never while it is looking.
+	wakeAt instant
+}
+
+// watch is one time to strike, which renewals may move later.
+type watch struct {
+	at     func() clock.Time
+	strike func()
+	cancel func()
+	// struck is closed after the strike.
+	struck      chan struct{}
+	begun, done atomic.Bool
+}
+
+// expired reports whether the time has come, even if a renewal has moved it since the strike.
+func (w *watch) expired() bool { return w.begun.Load() || clock.Now() >= w.at() }
+
+func startWatchdog() (*watchdog, error) {
+	alarms, err := newAlarms()
+	if err != nil {
+		return nil, err
+	}
+	d := new(watchdog)
+	d.watches.Store(new([]*watch))
+	for _, alarm := range alarms {
+		thread := &watcher{alarm: alarm}
+		d.threads = append(d.threads, thread)
+		go d.patrol(thread)
+	}
+	return d, nil
+}
+
+func (d *watchdog) watch(at func() clock.Time, strike func()) *watch {
+	w := &watch{at: at, strike: strike, struck: make(chan struct{})}
+	w.cancel = func() {
+		d.change(func(all []*watch) []*watch {
+			return slices.DeleteFunc(all, func(other *watch) bool { return other == w })
+		})
+	}
+	d.change(func(all []*watch) []*watch { return append(all, w) })
+	d.review(at())
+	return w
+}
+
+// review has the watches looked at again, by each thread that would sleep past the given time.
+func (d *watchdog) review(by clock.Time) {
+	for _, thread := range d.threads {
+		if by < thread.wakeAt.get() {
+			thread.alarm.interrupt()
+		}
+	}
+}
+
+func (d *watchdog) change(edit func([]*watch) []*watch) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.watches.Store(new(edit(slices.Clone(*d.watches.Load()))))
+}
+
+func (d *watchdog) patrol(thread *watcher) {
+	thread.alarm.bind()
+	for {
+		thread.wakeAt.Store(int64(clock.Never))
+		now, next := clock.Now(), clock.Never
+		var struck []*watch
+		for _, w := range *d.watches.Load() {
+			switch at := w.at(); {
+			case w.done.Load():
+			case at > now:
+				next = min(next, at)
+			default:
+				w.begun.Store(true)
+				w.strike()
+				struck = append(struck, w)
+			}
+		}
+		for _, w := range struck { // only now, so that cleaning up after one tree delays no other
+			if w.done.CompareAndSwap(false, true) {
+				close(w.struck)
+			}
+		}
+		thread.wakeAt.Store(int64(next))
+		thread.alarm.sleep(next)
+	}
+}

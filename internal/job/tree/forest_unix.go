@@ -1,0 +1,178 @@
+//go:build linux || darwin
+
+package tree
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/caucus/caucus/internal/job/cpu"
+)
+
+// Forest is the parent of any number of trees. It reaps every child of its process, so a process
+// that has one starts no other children.
+type Forest struct {
+	nice    int
+	forks   chan func()
+	exits   chan os.Signal
+	started chan struct{}
+
+	mu      sync.Mutex
+	trees   map[*Tree]bool
+	roots   map[int]*Tree
+	forking bool
+	// unclaimed holds the exits seen during a fork, since a command may end before its ID is known.
+	unclaimed map[int]syscall.WaitStatus
+	lineage   lineage
+}
+
+// NewForest returns a forest whose commands run at the given nice value.
+func NewForest(nice int) (*Forest, error) {
+	if err := adoptOrphans(); err != nil {
+		return nil, err
+	}
+	f := &Forest{
+		nice: nice, forks: make(chan func()), exits: make(chan os.Signal, 1), started: make(chan struct{}, 1),
+		trees: map[*Tree]bool{}, roots: map[int]*Tree{}, unclaimed: map[int]syscall.WaitStatus{},
+	}
+	signal.Notify(f.exits, syscall.SIGCHLD)
+	go func() {
+		cpu.DedicateThread(nice) // a command inherits the priority of the thread that forks it, and dies with it
+		for fork := range f.forks {
+			fork()
+		}
+	}()
+	go f.reapForever()
+	go f.surveyForever()
+	return f, nil
+}
+
+// Start returns once the command has been executed.
+func (f *Forest) Start(command Command) (*Tree, error) {
+	t := &Tree{progress: newProgress(), forest: f, check: command.Check, ownGroup: command.Group == 0, asked: map[int]bool{}}
+	streams, release, err := t.openStreams(command)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	result := make(chan error, 1)
+	f.forks <- func() { result <- f.fork(t, command, streams) }
+	if err := <-result; err != nil {
+		return nil, err
+	}
+	if !t.check {
+		select {
+		case f.started <- struct{}{}:
+		default:
+		}
+	}
+	return t, nil
+}
+
+// fork holds no lock while the command starts, which is slow on a busy host.
+func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
+	f.mu.Lock()
+	f.forking = true
+	f.lineage.begin(t)
+	f.mu.Unlock()
+
+	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{
+		Env: command.Env, Sys: commandAttributes(command.Group),
+		Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
+	})
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer clear(f.unclaimed)
+	f.forking = false
+	if err != nil {
+		f.lineage.end(t)
+		return err
+	}
+	t.root, f.trees[t] = pid, true
+	t.tripwires.add(t.Target())
+	if status, ended := f.unclaimed[pid]; ended {
+		t.status = &status
+		f.recheck()
+	} else {
+		f.roots[pid] = t
+		f.lineage.claim(pid, t)
+	}
+	return nil
+}
+
+func (f *Forest) recheck() {
+	select {
+	case f.exits <- syscall.SIGCHLD:
+	default:
+	}
+}
+
+func (f *Forest) reapForever() {
+	for range f.exits {
+		if lingering := f.settle(); lingering && orphanPoll > 0 {
+			time.AfterFunc(orphanPoll, f.recheck)
+		}
+	}
+}
+
+// settle reaps, and tells each tree what has become of it. It reports whether any outlives its command.
+func (f *Forest) settle() (lingering bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	childless := f.reap()
+	// Nothing is reaped while the list is read, so it misses no tree: a process hands its children
+	// over as it dies, and stays on the list itself.
+	list := sync.OnceValue(func() offspring { return f.lineage.list(childless) })
+	for t := range f.trees {
+		if t.status == nil {
+			continue
+		}
+		remains := len(list().of(t)) > 0
+		if !isClosed(t.exited) {
+			t.exit = Exit{Status: t.status.ExitStatus(), Signaled: t.status.Signaled(), Leftovers: remains}
+			if t.exit.Signaled {
+				t.exit.Status = 128 + int(t.status.Signal())
+			}
+			close(t.exited)
+		}
+		if !remains {
+			delete(f.trees, t)
+			f.lineage.end(t)
+			t.tripwires.close()
+			close(t.gone)
+		}
+		lingering = lingering || remains
+	}
+	return lingering
+}
+
+func (f *Forest) reap() (childless bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return errors.Is(err, syscall.ECHILD)
+		}
+		f.lineage.forget(pid)
+		if t := f.roots[pid]; t != nil {
+			t.status = &status
+			delete(f.roots, pid)
+		} else if f.forking {
+			f.unclaimed[pid] = status
+		}
+	}
+}
+
+func (f *Forest) offspring() offspring {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lineage.list(false)
+}

@@ -11,45 +11,69 @@ import (
 	"github.com/caucus/caucus/internal/analysis/report"
 )
 
-// commandTimeout leaves room for a handover whose command uses all of the default grace.
-const commandTimeout = 30 * time.Second
+const (
+	// commandTimeout leaves room for a handover whose command uses all of the default grace.
+	commandTimeout = 30 * time.Second
+	// engineTimeout outlasts the engines' default leases, and client-go's. Only a renewal, or the end of
+	// its lease, tells whether a record's holder is alive.
+	engineTimeout = 20 * time.Second
+
+	reachHelp = `It calls the members that --join or --peers names, of which one live one is enough. With
+--engine and neither, it uses the engine's server. Those flags, --secret-file and --cluster
+can be set as variables too: CAUCUS_JOIN, CAUCUS_SECRET_FILE, and so on.`
+)
 
 // clientFlags are the flags of the commands that call a running cluster.
 type clientFlags struct {
-	cluster clusterFlags
-	timeout time.Duration
-	json    bool
+	cluster  clusterFlags
+	engine   engineFlags
+	election string
+	timeout  time.Duration
+	json     bool
 }
 
-func (f *clientFlags) register(cmd *cobra.Command, timeout time.Duration) {
+// registerMembers adds the flags of a command that only the built-in engine's members can carry out.
+func (f *clientFlags) registerMembers(cmd *cobra.Command, timeout time.Duration) {
+	cmd.Flags().SortFlags = false
+	f.engine.kind = raftEngine
+	f.cluster.registerJoin(cmd.Flags(), "members to call, as `HOST:PORT,...`, in place of --peers")
 	f.cluster.register(cmd.Flags())
 	cmd.Flags().DurationVar(&f.timeout, "timeout", timeout, "how long to try; 0 is for ever")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object")
 }
 
-// call runs body against the cluster, within the time-out.
+func (f *clientFlags) register(cmd *cobra.Command, timeout time.Duration) {
+	f.registerMembers(cmd, timeout)
+	f.engine.register(cmd.Flags())
+}
+
+// call completes the flags from the environment, and runs body against the cluster within the time-out.
 func (f *clientFlags) call(cmd *cobra.Command, body func(context.Context, caucus.Client) error) error {
-	return f.within(cmd, func(ctx context.Context) error {
-		client, err := f.client()
+	if err := flagsFromEnvironment(cmd.Flags(), append([]string{"peers", "join", "secret-file", "cluster"}, f.engine.names...)...); err != nil {
+		return err
+	}
+	if err := f.check(cmd); err != nil {
+		return err
+	}
+	client := caucus.Client{Cluster: f.cluster.cluster, Election: f.election}
+	switch {
+	case f.cluster.peers != "" || len(f.cluster.join) > 0:
+		access, err := f.cluster.load()
 		if err != nil {
 			return err
 		}
-		return body(ctx, client)
-	})
-}
-
-func (f *clientFlags) client() (caucus.Client, error) {
-	access, err := f.cluster.load()
-	return caucus.Client{Peers: access.peers, Secrets: access.secrets, Cluster: access.cluster}, err
-}
-
-// within completes the flags from the environment, and runs body within the time-out.
-func (f *clientFlags) within(cmd *cobra.Command, body func(context.Context) error) error {
-	if err := flagsFromEnvironment(cmd.Flags(), "peers", "secret-file", "cluster"); err != nil {
-		return err
-	}
-	if f.timeout < 0 {
-		return usageErrorf("--timeout is negative; give a time such as 30s")
+		client.Peers, client.Join, client.Secrets = access.peers, access.join, access.secrets
+	case f.engine.hosted():
+		engine, closeEngine, err := f.engine.open()
+		if err != nil {
+			return err
+		}
+		defer closeEngine()
+		if client.Engine = engine; f.timeout > 0 && !cmd.Flags().Changed("timeout") {
+			f.timeout += engineTimeout
+		}
+	default:
+		return usageErrorf("--join and --peers are missing; name a member, as in --join 10.0.0.1:7420")
 	}
 	ctx := cmd.Context()
 	if f.timeout > 0 {
@@ -57,7 +81,20 @@ func (f *clientFlags) within(cmd *cobra.Command, body func(context.Context) erro
 		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %v", f.timeout))
 		defer cancel()
 	}
-	return body(ctx)
+	return body(ctx, client)
+}
+
+func (f *clientFlags) check(cmd *cobra.Command) error {
+	if f.timeout < 0 {
+		return usageErrorf("--timeout is negative; give a time such as 30s")
+	}
+	if cmd.Flags().Changed("election") {
+		// An empty variable must not mean the default election.
+		if err := caucus.CheckElection(f.election, 1); err != nil {
+			return usageErrorf("--election: %w", err)
+		}
+	}
+	return f.engine.check()
 }
 
 // confirm says that a command has taken effect: in a sentence, or as the status that it led to.

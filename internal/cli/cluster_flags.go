@@ -54,8 +54,11 @@ func (f *clusterFlags) load() (clusterAccess, error) {
 		if err := mesh.CheckJoin(f.join); err != nil {
 			return clusterAccess{}, usageErrorf("--join: %w", err)
 		}
-	} else if access.peers, err = mesh.ParsePeers(f.peers); err != nil {
-		return clusterAccess{}, usageErrorf("--peers: %w", err)
+	}
+	if f.peers != "" || len(f.join) == 0 {
+		if access.peers, err = mesh.ParsePeers(f.peers); err != nil {
+			return clusterAccess{}, usageErrorf("--peers: %w", err)
+		}
 	}
 	if f.secretFile == "" {
 		return clusterAccess{}, usageErrorf("--secret-file is missing; make one with 'caucus keygen > secret' and give every member the same")

@@ -49,7 +49,7 @@ every member, itself included, in its --peers. It gets its vote once it has caug
 			})
 		}),
 	}
-	flags.register(cmd, commandTimeout)
+	flags.registerMembers(cmd, commandTimeout)
 	return cmd
 }
 
@@ -70,6 +70,6 @@ func newMemberRemoveCommand() *cobra.Command {
 			})
 		}),
 	}
-	flags.register(cmd, commandTimeout)
+	flags.registerMembers(cmd, commandTimeout)
 	return cmd
 }

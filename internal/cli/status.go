@@ -22,27 +22,32 @@ const (
 // readyFor outlasts the time to notice a dead member, which grows with the cluster, so that --wait,
 // run just after a stop, is not satisfied by the process that has gone.
 func readyFor(status caucus.Status) time.Duration {
-	return time.Second + time.Duration(len(status.Nodes))*100*time.Millisecond
+	hold := time.Second
+	for _, node := range status.Nodes {
+		if node.Address != "" {
+			hold += 100 * time.Millisecond
+		}
+	}
+	return hold
 }
+
+// statusSource gives a cluster's status.
+type statusSource func(context.Context) (caucus.Status, error)
 
 func newStatusCommand() *cobra.Command {
 	var (
-		flags  clientFlags
-		engine engineFlags
-		wait   bool
+		flags clientFlags
+		wait  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show who leads, and why",
-		Long: `Show who leads and why, the succession, each member's score and round trips, and any
-dead or relayed link. With no leader, say what is missing.
+		Long: `Show who leads and why, the succession, each node's score and round trips, any dead or
+relayed link, and who holds each election's shards. With no leader, say what is missing.
 
---peers, --secret-file and --cluster can be set as CAUCUS_PEERS, CAUCUS_SECRET_FILE and
-CAUCUS_CLUSTER, here and for transfer and member. One live member in --peers is enough.
-
-With --engine etcd or kube and no --peers, it reads the server's record instead, and waits
-to see it renewed. The engine's flags can be set as variables too.`,
-		Example: `  caucus status --peers a=10.0.0.1:7420,b=10.0.0.2:7420 --secret-file secret
+` + reachHelp,
+		Example: `  caucus status --join 10.0.0.1:7420 --secret-file secret
+  caucus status --election orders --json
   caucus status --engine kube --cluster my-job
   systemctl restart job && caucus status --wait --timeout 1m`,
 		Args: cobra.NoArgs,
@@ -50,12 +55,12 @@ to see it renewed. The engine's flags can be set as variables too.`,
 			if wait && !cmd.Flags().Changed("timeout") {
 				flags.timeout = 0
 			}
-			return askStatus(cmd, &flags, &engine, func(ctx context.Context, ask statusSource) (err error) {
+			return flags.call(cmd, func(ctx context.Context, client caucus.Client) (err error) {
 				var status caucus.Status
 				if wait {
-					status, err = awaitReady(ctx, ask, cmd.ErrOrStderr())
+					status, err = awaitReady(ctx, client.Status, cmd.ErrOrStderr())
 				} else {
-					status, err = ask(ctx)
+					status, err = client.Status(ctx)
 				}
 				switch {
 				case err != nil:
@@ -67,9 +72,9 @@ to see it renewed. The engine's flags can be set as variables too.`,
 			})
 		}),
 	}
+	cmd.Flags().StringVar(&flags.election, "election", "", "the `NAME` of the election to show in detail, with each shard's owner (default \"default\")")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until every member is a live voter and the election has its leaders; for ever, unless --timeout is given")
 	flags.register(cmd, statusTimeout)
-	engine.register(cmd.Flags())
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait until there is a leader and every member is a live voter; for ever, unless --timeout is given")
 	return cmd
 }
 
@@ -85,10 +90,12 @@ func awaitReady(ctx context.Context, ask statusSource, progress io.Writer) (cauc
 			err = unready(status)
 		}
 		switch {
+		case errors.Is(err, caucus.ErrConfig):
+			return status, err
 		case ctx.Err() != nil:
 		case err != nil:
 			if err.Error() != lacking.Error() {
-				fmt.Fprintln(progress, "waiting:", err)
+				fmt.Fprintln(progress, "waiting:", printable(err.Error()))
 			}
 			readySince, lacking = time.Time{}, err
 		case readySince.IsZero():
@@ -106,7 +113,7 @@ func unready(status caucus.Status) error {
 	}
 	for _, node := range status.Nodes {
 		switch {
-		case status.Leader == "":
+		case !status.Connected || node.Client:
 		case node.Trouble != "":
 			return fmt.Errorf("%s: %s", node.Name, node.Trouble)
 		case node.Role == caucus.RoleUnreachable || node.Role == caucus.RoleJoining:

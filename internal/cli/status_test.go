@@ -16,7 +16,7 @@ func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		ask := func(context.Context) (caucus.Status, error) {
-			status := caucus.Status{Leader: "a"}
+			status := caucus.Status{Leader: "a", Connected: true}
 			switch time.Since(began) / time.Second {
 			case 1:
 				status.Nodes = []caucus.NodeStatus{{Name: "b", Role: caucus.RoleUnreachable}}
@@ -41,7 +41,7 @@ func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
 func TestStatusText(t *testing.T) {
 	var out strings.Builder
 	err := printStatus(&out, caucus.Status{
-		Leader: "a", Token: 17, Why: "a leads for a reason.", Succession: []string{"b"}, Lease: 500, Node: "a", Cluster: "blue",
+		Leader: "a", Token: 17, Why: "a leads for a reason.", Succession: []string{"b"}, Lease: 1010, RideOut: 750, StopTime: 90, Shards: 1, Node: "a", Cluster: "blue",
 		Nodes: []caucus.NodeStatus{
 			{Name: "a", Role: caucus.RoleLeader, Score: new(2.5), MeanRTT: 12, QuorumRTT: 10},
 			{Name: "b", Role: caucus.RoleCandidate, Rule: vote.Mean, Trouble: "its disk is stalled"},
@@ -59,7 +59,7 @@ func TestStatusText(t *testing.T) {
 	}
 	rest := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
-		"a leads for a reason. Token 17 Lease 500 ms Succession b",
+		"a leads for a reason. Token 17 Lease 1010 ms Rides out 750 ms, with 90 ms to stop Succession b",
 		"a - leader 0 2.5 12.00 ms 10.00 ms - b - candidate 0 - - - 10.00 ms",
 		"b: its disk is stalled. b has --rule mean, but borda is in force",
 		"Every link to d is dead. The link between a and c is dead: relayed through b, in 14.00 ms.",

@@ -43,7 +43,7 @@ func (p *Participant) review(now clock.Time, e *local, shard int) {
 		case claim.Asked || claim.Token <= e.floor || !p.willing(e):
 			p.release(e, shard, claim.Token, &pb.Release{})
 			i--
-		case i > 0 || term != nil:
+		case i > 0 || term != nil || p.frozen:
 		case p.lease.Deadline().Sub(now) <= p.lease.StopTime:
 			p.starved = true
 		default:

@@ -72,6 +72,15 @@ func (o *Outbox) Ack(now clock.Time, through uint64, outcomes []*pb.Outcome) {
 	}
 }
 
+// Refuse answers a pending stand or checkpoint write that the engine has no room for. An operation
+// that does nothing takes its place, so that the serials stay consecutive.
+func (o *Outbox) Refuse(now clock.Time, serial uint64, why error) {
+	pending := &o.pending[serial-o.acked-1]
+	done := pending.done
+	*pending = pendingOperation{op: &pb.Operation{}}
+	done(now, &pb.Outcome{Serial: serial, Refusal: why.Error()})
+}
+
 // Abandon gives up on every pending operation, because its session has ended.
 func (o *Outbox) Abandon(now clock.Time) {
 	dropped := o.pending
@@ -138,8 +147,10 @@ func (p *Participant) checkpoint(term *Term, op *pb.Operation, done func(Saved, 
 		switch {
 		case outcome == nil:
 			done(Saved{}, ErrTermOver)
-		case outcome.Refusal != "":
+		case outcome.Refusal == ErrFenced.Error():
 			done(Saved{}, ErrFenced)
+		case outcome.Refusal != "":
+			done(Saved{}, errors.New(outcome.Refusal))
 		case outcome.RecoveredAt != 0:
 			done(Saved{slices.Clone(outcome.Checkpoint), time.UnixMicro(outcome.RecoveredAt)}, nil)
 		default:

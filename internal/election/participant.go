@@ -25,6 +25,7 @@ type Participant struct {
 
 	session   SessionID // 0 between sessions
 	closing   bool      // the session will begin no more terms
+	frozen    bool      // the engine allows no new term for now
 	connected bool      // what it knows of leaders is worth telling
 
 	elections map[string]*local
@@ -217,6 +218,14 @@ func (p *Participant) Open(id SessionID, opened *pb.Profile) {
 	}
 	for _, e := range inOrder(p.elections) {
 		p.state(e)
+	}
+}
+
+// Freeze keeps new terms from beginning, or lets them again. Terms that have begun go on.
+func (p *Participant) Freeze(now clock.Time, frozen bool) {
+	was := p.frozen
+	if p.frozen = frozen; was && !frozen {
+		p.reviewAll(now)
 	}
 }
 

@@ -27,6 +27,8 @@ func (r *report) describeElection() {
 		// A table that is out of touch may name a leader that is long gone.
 		r.Leader, r.Token, r.Advertise = "", 0, ""
 		r.Why = fmt.Sprintf("No leader: %s.", cmp.Or(r.Waiting, "this node is out of touch"))
+	} else if r.Waiting != "" && r.Leader == "" && len(r.Members) == 0 {
+		r.Why = fmt.Sprintf("No leader: %s.", r.Waiting)
 	}
 }
 

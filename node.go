@@ -201,7 +201,7 @@ func (n *Node) waitingFor() (reason string) {
 		return ""
 	}
 	n.backend.Inspect(func(s election.Snapshot) {
-		if !s.Connected {
+		if !s.Connected || s.Waiting != "" {
 			reason = s.Waiting
 		} else if s.Table != nil && s.Table.Elections[DefaultElection] != nil && n.candidacy(DefaultElection) != nil {
 			reason = noFitCandidate

@@ -10,6 +10,7 @@ import (
 	"github.com/caucus/caucus/internal/builtin"
 	"github.com/caucus/caucus/internal/builtin/store"
 	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/hosted"
 	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/mesh"
 )
@@ -67,7 +68,8 @@ func (n *Node) openHosted(ctx context.Context, setup election.Setup) (kind strin
 	}
 	kind = cmp.Or(records.Info().Kind, "custom")
 	records.Close()
-	return kind, errors.New("engines are not connected yet")
+	n.backend, err = hosted.Open(ctx, n.config.Engine, setup)
+	return kind, err
 }
 
 func (n *Node) openMember(setup election.Setup, parts inject.Parts) error {

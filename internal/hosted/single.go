@@ -7,6 +7,7 @@ import (
 	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
 
 const (
@@ -143,6 +144,7 @@ func (s *single) amend(d *draft) {
 	isFirst := first != nil && first.Key == t.key
 	switch {
 	case lease == nil && isFirst && d.body.Quarantine == 0:
+		freshenTokens(d)
 	case lease.GetKey() != t.key:
 		return
 	case !isFirst && !t.participant.Acting() && (first != nil || !s.settling()):
@@ -154,6 +156,22 @@ func (s *single) amend(d *draft) {
 		return
 	}
 	d.body.Lease, d.changed, d.renews = t.renewal(d.body.Serial), true, true
+}
+
+// freshenTokens replaces each claim by a new one, which is safe while nobody has the lease. A claim
+// may have waited for days, and if the record is an old copy, later tokens have been used since.
+func freshenTokens(d *draft) {
+	plan := &pb.Plan{Election: election.Default}
+	old := slices.Clone(queueOf(d.table()))
+	for i, claim := range old {
+		if i == 0 || !claim.Asked {
+			plan.AppendShards, plan.AppendSessions = append(plan.AppendShards, 0), append(plan.AppendSessions, uint64(claim.Session))
+		}
+	}
+	d.apply(&pb.Command{Kind: &pb.Command_Plan{Plan: plan}})
+	for _, claim := range old {
+		d.copy.Release(claim.Session, &pb.Operation{Election: election.Default, Token: claim.Token})
+	}
 }
 
 // settling reports whether the holder should keep the lease although the queue is empty, because the

@@ -248,7 +248,9 @@ func spellRTT(d time.Duration) string {
 	return fmt.Sprintf("%.1f ms", clock.Milliseconds(d))
 }
 
-func spellScore(score float64) string { return strconv.FormatFloat(math.Round(score*1000)/1000, 'f', -1, 64) }
+func spellScore(score float64) string {
+	return strconv.FormatFloat(math.Round(score*1000)/1000, 'f', -1, 64)
+}
 
 func spellWait(d time.Duration) string {
 	if d < 3*time.Minute {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/caucus/caucus/internal/election"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/election/place"
 )
 
 const (
@@ -86,10 +87,18 @@ func (p *pass) keepSuccessors(e *state, owner election.SessionID, queue []electi
 		}
 		answers = answers || e.staying(claim) && e.candidates[claim.Session].unfit == ""
 	}
-	if len(want) < depth-1 || !answers {
-		if next := p.nextSuccessor(e, owner, want); next != nil {
-			want = append(want, next.session.ID)
+	if len(want) >= depth-1 && answers {
+		return want
+	}
+	if !e.set.spread {
+		free := func(r *place.Result) bool {
+			return r.ID != uint64(owner) && !slices.Contains(want, election.SessionID(r.ID))
 		}
+		if _, next := p.choose(e, e.order, free, func(s *share) int { return s.held + s.queued }); next != nil {
+			want = append(want, election.SessionID(next.ID))
+		}
+	} else if next := p.nextSuccessor(e, owner, want); next != nil {
+		want = append(want, next.session.ID)
 	}
 	return want
 }

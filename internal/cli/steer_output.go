@@ -55,10 +55,14 @@ func newSteerResult(d steer.Decision, rule vote.Rule) steerResult {
 	unranked := slices.Clone(d.Members)
 	for _, c := range d.Order {
 		at := slices.IndexFunc(unranked, func(m steer.Member) bool { return m.Name == c.Name })
-		result.Members = append(result.Members, steerMember{
-			Name: c.Name, ID: unranked[at].ID.String(), Priority: c.Priority, Score: c.Score,
+		member := steerMember{
+			Name: c.Name, ID: unranked[at].ID.String(), Priority: c.Priority,
 			MeanRTT: inMillis(c.MeanRTT), QuorumRTT: inMillis(c.QuorumRTT),
-		})
+		}
+		if rule.HasBallots() {
+			member.Score = &c.Score
+		}
+		result.Members = append(result.Members, member)
 		unranked = slices.Delete(unranked, at, at+1)
 	}
 	for _, m := range unranked {

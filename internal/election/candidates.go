@@ -99,11 +99,14 @@ func (t *Table) judgeWork(stamp int64, s *Session, name string, release *pb.Rele
 	if e == nil {
 		return
 	}
-	last := e.Failures[s.Name]
+	last, lasted := e.Failures[s.Name], time.Duration(release.GetLasted())
+	// Many shards that fail together count once, since their terms all began before the first failed.
+	fresh := stamp-lasted.Microseconds() >= last.GetAt() && stamp >= last.GetUntil()
 	switch {
-	case time.Duration(release.GetLasted()) >= steadyWork:
+	case lasted >= steadyWork && last != nil:
 		delete(e.Failures, s.Name)
-	case release.GetFailed() && stamp >= last.GetUntil(): // many shards that fail together count once
+		t.changed(name, AllShards)
+	case lasted < steadyWork && release.GetFailed() && fresh:
 		maps.DeleteFunc(e.Failures, func(_ string, f *pb.Failure) bool { return stamp-f.At > failureMemory.Microseconds() })
 		failure := &pb.Failure{Node: s.Name, Count: e.Failures[s.Name].GetCount() + 1, At: stamp, Detail: release.GetReason().GetDetail()}
 		if failure.Count > 1 {

@@ -74,7 +74,11 @@ func DecodeTable(stored *pb.Table) (*Table, error) {
 	t := NewTable()
 	t.Index, t.LastToken, t.RecoveredAt = stored.GetIndex(), stored.GetLastToken(), stored.GetRecoveredAt()
 	for _, session := range stored.GetSessions() {
-		s := t.addSession(SessionID(session.GetId()), session.GetOpen())
+		id := SessionID(session.GetId())
+		if id == 0 || uint64(id) > t.Index || t.Sessions[id] != nil {
+			return nil, fmt.Errorf("session %d is listed twice, or is out of range", id)
+		}
+		s := t.addSession(id, session.GetOpen())
 		s.Serial, s.Revoked, s.Opened = session.GetSerial(), session.GetRevoked(), session.GetOpened()
 	}
 	for _, election := range stored.GetElections() {

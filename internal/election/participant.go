@@ -166,7 +166,8 @@ func (p *Participant) state(e *local) {
 		e.stated, e.accepted = nil, false
 		p.emit(&pb.Operation{Election: e.name, Kind: &pb.Operation_Withdraw{Withdraw: true}}, nil)
 	default:
-		e.stated = want
+		// A term must not begin under one count of shards in a process that now believes in another.
+		e.stated, e.accepted = want, e.accepted && e.stated.Shards == want.Shards
 		p.emitStand(e)
 	}
 	if want == nil && len(e.terms) == 0 && !e.followed {

@@ -60,7 +60,7 @@ func (t *Table) begin(stamp int64, s *Session, op *pb.Operation) {
 	if op.GetBegin().GetCause() == pb.Cause_LATENCY {
 		e.LatencyMoves = append(e.LatencyMoves[max(0, len(e.LatencyMoves)+1-latencyMoveMemory):], stamp)
 	}
-	if i := shard.index(op.Token); i >= 0 {
+	if i := shard.index(op.Token); i >= 0 && shard.Queue[i].Session == s.ID {
 		// A term begins only when every earlier claim is over.
 		shard.Queue = slices.Delete(shard.Queue, 0, i)
 		shard.Queue[0].Began, shard.Vacated = stamp, op.GetBegin()
@@ -125,7 +125,7 @@ func (t *Table) View(election string, shards []int) *pb.View {
 	view.Shards = uint32(len(e.Shards))
 	named := map[SessionID]bool{}
 	for _, number := range shards {
-		if number >= len(e.Shards) {
+		if number < 0 || number >= len(e.Shards) {
 			continue
 		}
 		view.Queues = append(view.Queues, encodeQueue(number, &e.Shards[number]))

@@ -1,7 +1,7 @@
 // Package steer keeps an etcd cluster's own leader well placed, going by the round trips that its
 // members publish as metrics.
 //
-// [Etcd] does all the I/O. [Pilot] makes every decision, from snapshots and a clock. [Run] joins them.
+// [Etcd] does all the I/O. [Controller] makes every decision, from snapshots and a clock. [Run] joins them.
 package steer
 
 import (

@@ -38,7 +38,7 @@ func Run(ctx context.Context, cluster Cluster, options Options) error {
 		err = options.Policy.check(snapshot)
 	}
 	if err == nil {
-		r := &run{Options: options, cluster: cluster, pilot: Pilot{Policy: options.Policy}, now: clock.Runtime()}
+		r := &run{Options: options, cluster: cluster, controller: Controller{Policy: options.Policy}, now: clock.Runtime()}
 		err = r.loop(ctx, snapshot)
 	}
 	switch {
@@ -52,9 +52,9 @@ func Run(ctx context.Context, cluster Cluster, options Options) error {
 
 type run struct {
 	Options
-	cluster Cluster
-	pilot   Pilot
-	now     clock.Source
+	cluster    Cluster
+	controller Controller
+	now        clock.Source
 
 	said    gist
 	trouble string
@@ -93,20 +93,19 @@ func (r *run) loop(ctx context.Context, snapshot Snapshot) error {
 
 // check decides, and acts on the decision if it may.
 func (r *run) check(ctx context.Context, s Snapshot) (Decision, error) {
-	d, err := r.pilot.Check(r.now(), s)
+	d := r.controller.Check(r.now(), s)
 	switch {
-	case err != nil:
 	case !r.Apply && d.Target.Name != "":
 		d.Action = WouldMove
 	case d.Action == Move:
 		target, _ := s.named(d.Target.Name)
-		r.pilot.Attempted(r.now())
+		r.controller.Attempted(r.now())
 		if err := r.cluster.MoveLeader(ctx, s.Leader, target.ID); err != nil {
 			return d, fmt.Errorf("move the leader from %s to %s: %w", d.Leader.Name, target.Name, err)
 		}
 		d.Action = Moved
 	}
-	return d, err
+	return d, nil
 }
 
 // conclude passes on what is new in a decision, and reports whether the run is over.
@@ -132,7 +131,7 @@ func (r *run) conclude(d Decision, overdue bool) (done bool, err error) {
 }
 
 func (r *run) outlive(err error) {
-	r.pilot.Missed()
+	r.controller.Missed()
 	if err.Error() != r.trouble {
 		r.Trouble(err)
 	}

@@ -6,6 +6,33 @@ import (
 	"github.com/caucus/caucus/internal/clock"
 )
 
+const (
+	// HoldTime is how long a better placement must last before a move. Congestion and a flapping
+	// host pass sooner than this.
+	HoldTime = 10 * time.Second
+
+	// A move restarts the leader's work, so it must save a share that users would notice, and more
+	// than the noise between hosts on one switch.
+	minGainShare = 0.10
+	minGain      = 2 * time.Millisecond
+
+	// MoveMemory is for how long each move for latency doubles the hold time of the next, so that a
+	// network that keeps shifting is followed ever more slowly.
+	MoveMemory   = 30 * time.Minute
+	maxDoublings = 7
+)
+
+// Reason says why the lead should move.
+type Reason uint8
+
+// The reasons.
+const (
+	Stay Reason = iota
+	ForPin
+	ForPriority
+	ForLatency
+)
+
 // Nearer reports whether r is so much better placed than other that users would notice.
 func (r *Result) Nearer(other *Result) bool {
 	gain := other.Figure - r.Figure
@@ -48,9 +75,6 @@ func Hold(reason Reason, recentMoves int) time.Duration {
 	}
 	return 0
 }
-
-// MoveMemory is how long a move for latency doubles the hold time of the next.
-const MoveMemory = moveMemory
 
 // Rivals remembers since when each candidate has been worth a move. Its zero value is ready to use,
 // and a new term needs a new one.

@@ -15,6 +15,8 @@ const (
 	Unreachable time.Duration = -1
 	// NoCandidate is the Self of a voter that is not one of the candidates.
 	NoCandidate = tally.Outsider
+	// MaxClients is the most clients that one member may declare.
+	MaxClients = 100_000
 
 	// In sums, a missing figure counts as this much, or as more than the voter's longest figure.
 	unreachableCost = 10 * time.Second
@@ -41,6 +43,11 @@ type Voter struct {
 	// Clients have no part in a quorum.
 	Clients    bool
 	RoundTrips []time.Duration // to each candidate
+}
+
+// ClientsBeside returns so many clients at a member's site. They rank every candidate, the member included.
+func (v Voter) ClientsBeside(count int) Voter {
+	return Voter{Name: v.Name, Weight: float64(count), Self: NoCandidate, Clients: true, RoundTrips: v.RoundTrips}
 }
 
 // Entrant is a candidate, as it enters the vote.

@@ -1,185 +1,159 @@
 package place
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/mesh/route"
 	"github.com/caucus/caucus/vote"
 )
 
-// regions is in name order, as a view is.
-var regions = []string{"ap-northeast-1", "ap-southeast-2", "eu-west-1", "us-east-1", "us-west-2"}
+const ms = time.Millisecond
 
-const tokyo, sydney, ireland, virginia, oregon = 0, 1, 2, 3, 4
-
-// surveyOf returns the regions, all candidates, with each round trip scaled.
-func surveyOf(t *testing.T, scale func(i, j int) float64) Survey {
-	t.Helper()
-	network, err := delay.AWS().Only(regions)
+// randomSquare returns one election in both forms. Its delays are coarse, so that ties are common.
+func randomSquare(t *testing.T, random *rand.Rand) (*Matrix, vote.Election, *latency.Matrix) {
+	names := make([]string, 2+random.IntN([]int{6, 40}[random.IntN(2)]))
+	for i := range names {
+		names[i] = fmt.Sprint("node", i)
+	}
+	network, err := latency.NewNetwork(latency.Pings, names)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := Survey{View: &route.View{Names: regions}}
-	for i, name := range regions {
-		row := make([]time.Duration, len(regions))
-		for j := range row {
-			rtt, _ := network.Figure(i, j)
-			row[j] = time.Duration(float64(rtt) * scale(min(i, j), max(i, j)))
+	for i := range names {
+		for j := range i {
+			network.Set(i, j, time.Duration(1+random.IntN(6))*ms)
 		}
-		s.View.RTT, s.View.Reachable = append(s.View.RTT, row), append(s.View.Reachable, true)
-		s.Members = append(s.Members, Member{Name: name, Profile: Profile{Standing: true, Healthy: true}, Reachable: true})
 	}
-	return s
+	delays, err := network.Complete()
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := vote.Election{Rule: vote.Rules()[random.IntN(len(vote.Rules()))], Seed: random.Uint64(), Absent: random.IntN(3), Clients: map[string]int{}, Priorities: map[string]int{}}
+	m := &Matrix{Rule: e.Rule, Seed: e.Seed, Absent: float64(e.Absent)}
+	for i, name := range names {
+		if e.Priorities[name] = random.IntN(5) / 4; i > 0 && random.IntN(4) == 0 {
+			e.Witnesses = append(e.Witnesses, name)
+		} else {
+			m.Entrants = append(m.Entrants, Entrant{ID: uint64(i), Name: name, Priority: int32(e.Priorities[name])})
+		}
+	}
+	for i, name := range names {
+		voter := Voter{Name: name, Weight: 1, Self: slices.IndexFunc(m.Entrants, func(c Entrant) bool { return c.Name == name })}
+		for _, c := range m.Entrants {
+			voter.RoundTrips = append(voter.RoundTrips, delays.RoundTrip(i, int(c.ID)))
+		}
+		if m.Voters = append(m.Voters, voter); random.IntN(4) == 0 {
+			e.Clients[name] = 1 + random.IntN(9)
+			m.Voters = append(m.Voters, voter.ClientsBeside(e.Clients[name]))
+		}
+	}
+	return m, e, delays
 }
 
-func asMeasured(_, _ int) float64 { return 1 }
+func TestAgreesWithPackageVoteOnSquareInput(t *testing.T) {
+	for seed := range uint64(1000) {
+		m, election, delays := randomSquare(t, rand.New(rand.NewPCG(seed, 0)))
+		want, err := election.Rank(delays)
+		got := m.Rank()
+		if err != nil || len(got) != len(want) {
+			t.Fatalf("seed %d: %d results, want %d; %v", seed, len(got), len(want), err)
+		}
+		for i, w := range want {
+			if g := got[i]; g.Name != w.Name || g.Score != w.Score || g.MeanRTT != w.MeanRoundTrip || g.QuorumRTT != w.QuorumRoundTrip {
+				t.Fatalf("seed %d, %v, place %d: got %+v, want %+v", seed, m.Rule, i, g, w)
+			}
+		}
+		ballot, err := election.Ballot(delays, m.Voters[0].Name)
+		same := func(g Choice, w vote.Choice) bool {
+			return g.Name == w.Name && g.RoundTrip == w.Delay && g.Points == w.Points
+		}
+		if got := m.Ballot(m.Voters[0]); err != nil || !slices.EqualFunc(got, ballot, same) {
+			t.Fatalf("seed %d: the ballot is %v, want %v; %v", seed, got, ballot, err)
+		}
+	}
+}
 
-func TestOrderAndItsExplanation(t *testing.T) {
-	for name, test := range map[string]struct {
-		change func(*Survey)
-		first  int
-		why    string
+// target takes its round trips in ms.
+func target(weight float64, trips ...time.Duration) Voter {
+	for i := range trips {
+		trips[i] = max(trips[i]*ms, Unreachable)
+	}
+	return Voter{Weight: weight, Self: NoCandidate, RoundTrips: trips}
+}
+
+func names(order []Result) string {
+	var all []string
+	for _, r := range order {
+		all = append(all, r.Name)
+	}
+	return strings.Join(all, "")
+}
+
+func TestTargetsVoteByWeight(t *testing.T) {
+	abc := []Entrant{{Name: "a"}, {Name: "b"}, {Name: "c"}}
+	for name, c := range map[string]struct {
+		rule   vote.Rule
+		voters []Voter
+		order  string
+		figure time.Duration
 	}{
-		"rule":      {func(*Survey) {}, oregon, "wins by the borda rule: its mean round trip is 109.8 ms"},
-		"lowest-id": {func(s *Survey) { s.Rule = vote.LowestID }, tokyo, "lowest-id"},
-		"priority":  {func(s *Survey) { s.Members[sydney].Priority = 1 }, sydney, "highest priority, 1"},
-		"pin":       {func(s *Survey) { s.Members[sydney].Priority, s.Pin = 1, "eu-west-1" }, ireland, "transferred"},
-		"witness":   {func(s *Survey) { s.Members[oregon].Witness = true }, virginia, "borda"},
-		"unhealthy": {func(s *Survey) { s.Members[oregon].Healthy, s.Pin = false, "us-west-2" }, virginia, "borda"},
-		"clients":   {func(s *Survey) { s.Members[sydney].Clients = 50 }, sydney, "borda"},
-		"direct": {func(s *Survey) {
-			for _, pair := range [][2]int{{oregon, sydney}, {virginia, tokyo}} {
-				s.View.RTT[pair[0]][pair[1]], s.View.RTT[pair[1]][pair[0]] = 0, 0
-			}
-		}, ireland, "the most members, 4, reach it directly"},
+		"the heavier wins":             {vote.Borda, []Voter{target(1, 1, 50, 90), target(3, 90, 50, 2)}, "cba", 24 * ms},
+		"fractions count":              {vote.Borda, []Voter{target(0.3, 2, 50, 90), target(0.1, 90, 50, 1)}, "abc", 24 * ms},
+		"decimal weights tie exactly":  {vote.Plurality, []Voter{target(0.1, 5, 9, 9), target(0.2, 5, 9, 9), target(0.3, 9, 1, 9)}, "bac", 5 * ms},
+		"out of reach comes last":      {vote.Borda, []Voter{target(1, -1, 20_000, 5)}, "cba", 5 * ms},
+		"a target that is down is not": {vote.Mean, []Voter{target(1, 9, 5, 7), target(9, -1, -1, -1)}, "bca", 5 * ms},
+		"a quorum is most weight":      {vote.Quorum, []Voter{target(1, 1, 9, 9), target(1, 1, 9, 9), target(3, 8, 7, 20)}, "bac", 7 * ms},
+		"no voters":                    {vote.Borda, nil, "abc", 0},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := surveyOf(t, asMeasured)
-			test.change(&s)
-			order := s.Order()
-			if why := s.Explain(order[0].Name, order); order[0].Name != regions[test.first] || !strings.Contains(why, test.why) {
-				t.Errorf("got %q, want %s and %q", why, regions[test.first], test.why)
-			}
-		})
-	}
-}
-
-func TestExplainsALeaderThatIsNotFirst(t *testing.T) {
-	s := surveyOf(t, asMeasured)
-	if why := s.Explain("ap-southeast-2", s.Order()); !strings.Contains(why, "hands over to us-west-2") {
-		t.Error(why)
-	}
-	s.Members[sydney].Sticky = true
-	if why := s.Explain("ap-southeast-2", s.Order()); !strings.Contains(why, "not moved for latency alone") {
-		t.Error(why)
-	}
-}
-
-func TestSuccessionLeavesOutTheLeaderAndTheDead(t *testing.T) {
-	s := surveyOf(t, asMeasured)
-	s.Members[sydney].Reachable = false
-	if got, want := Names(s.Succession("us-west-2")), []string{"us-east-1", "eu-west-1", "ap-northeast-1"}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestProfileSurvivesTheWire(t *testing.T) {
-	sent := Profile{Standing: true, Sticky: true, Priority: -7, Clients: 12, Rule: vote.Quorum}
-	got, rest, err := ReadProfile(append(sent.Append(nil), "more"...))
-	if got != sent || string(rest) != "more" || err != nil {
-		t.Errorf("got %+v, %q, %v", got, rest, err)
-	}
-}
-
-// day runs a mover through 24 hours of noisy delays, and returns the moves. Every link wobbles by
-// a fifth, and once a minute or so one region is congested for up to eight seconds.
-func day(t *testing.T, lasting func(at time.Duration, i, j int) float64) (moves []Move, at []time.Duration) {
-	t.Helper()
-	const seed = 1994
-	t.Logf("seed %d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
-	var (
-		mover                 Mover
-		congested             int
-		congestedUntil, quiet time.Duration
-	)
-	leader := "us-west-2"
-	for now := time.Duration(0); now < 24*time.Hour; now += 2 * time.Second {
-		if now > quiet && random.IntN(30) == 0 {
-			congested, congestedUntil = random.IntN(len(regions)), now+time.Duration(random.IntN(9))*time.Second
-			quiet = congestedUntil + 10*time.Second
-		}
-		s := surveyOf(t, func(i, j int) float64 {
-			scale := lasting(now, i, j) * (0.8 + 0.4*random.Float64())
-			if now < congestedUntil && (i == congested || j == congested) {
-				return 3 * scale
-			}
-			return scale
-		})
-		if move := mover.Consider(clock.Time(now), leader, s.Order()); move.Reason != Stay {
-			leader, moves, at = move.To, append(moves, move), append(at, now)
-			mover.Moved(clock.Time(now))
+		if order := (&Matrix{Rule: c.rule, Voters: c.voters, Entrants: abc}).Rank(); names(order) != c.order || order[0].Figure != c.figure {
+			t.Errorf("%s: got %s with %v, want %s with %v", name, names(order), order[0].Figure, c.order, c.figure)
 		}
 	}
-	return moves, at
 }
 
-func TestADayOfNoiseMovesNothing(t *testing.T) {
-	if moves, at := day(t, func(time.Duration, int, int) float64 { return 1 }); len(moves) > 0 {
-		t.Errorf("moved %v at %v", moves, at)
+func TestPinDemotionPriorityAndLinksComeBeforeTheRule(t *testing.T) {
+	m := Matrix{Voters: []Voter{target(1, 1, 2, 3, 4, 5, 6)}, Entrants: []Entrant{
+		{Name: "f", Demoted: true, Priority: 9}, {Name: "e", Indirect: 1}, {Name: "c"}, {Name: "d"},
+		{Name: "b", Priority: 1, Indirect: 2}, {Name: "a", Pinned: true, Demoted: true, Priority: -1},
+	}}
+	if got := names(m.Rank()); got != "abcdef" {
+		t.Fatal(got)
 	}
 }
 
-func TestALastingShiftMovesOnce(t *testing.T) {
-	const noon = 12 * time.Hour
-	moves, at := day(t, func(now time.Duration, i, j int) float64 {
-		if now >= noon && (i == tokyo || j == tokyo) {
-			return 0.3
-		}
-		return 1
-	})
-	if len(moves) != 1 || moves[0] != (Move{"ap-northeast-1", ForLatency}) || at[0] < noon+HoldTime-8*time.Second || at[0] > noon+time.Minute {
-		t.Errorf("moved %v at %v", moves, at)
+func TestQuorumHasNoFigureWithoutAMajority(t *testing.T) {
+	m := Matrix{Absent: 2, Entrants: []Entrant{{Name: "a"}, {Name: "b"}}, Voters: []Voter{target(1, 1, 1), target(1, 2, 2), target(1, 3, -1)}}
+	if order := m.Rank(); !order[0].HasQuorum || order[0].QuorumRTT != 3*ms || order[1].HasQuorum || order[1].Unreached != 1 {
+		t.Fatalf("%+v", order)
 	}
 }
 
-func TestEachRecentMoveDoublesTheHold(t *testing.T) {
-	order := []Candidate{{Name: "near", Figure: 10 * time.Millisecond}, {Name: "far", Figure: 20 * time.Millisecond}}
-	var mover Mover
-	var now clock.Time
-	held := func() time.Duration {
-		mover.Reset()
-		for start := now; ; now = now.Add(time.Second) {
-			if mover.Consider(now, "far", order).Reason != Stay {
-				mover.Moved(now)
-				return now.Sub(start)
-			}
-		}
+func TestAnAdvantageMustBeSeenInEveryOrder(t *testing.T) {
+	result := func(id uint64, figure time.Duration) Result {
+		return Result{Entrant: Entrant{ID: id}, Figure: figure * ms}
 	}
-	got := []time.Duration{held(), held(), held()}
-	now = now.Add(moveMemory)
-	if got, want := append(got, held()), []time.Duration{HoldTime, 2 * HoldTime, 4 * HoldTime, HoldTime}; !slices.Equal(got, want) {
-		t.Errorf("held %v, want %v", got, want)
-	}
-}
-
-func TestAdvantageNeedsBothAShareAndAnAmount(t *testing.T) {
-	for _, test := range []struct {
-		rival, leader time.Duration
-		want          Reason
+	var rivals Rivals
+	for second, step := range []struct {
+		order  []Result // the leader is last
+		rival  uint64
+		lasted time.Duration
 	}{
-		{90 * time.Millisecond, 100 * time.Millisecond, ForLatency},
-		{91 * time.Millisecond, 100 * time.Millisecond, Stay},
-		{100 * time.Microsecond, 2 * time.Millisecond, Stay},
+		{[]Result{result(1, 90), result(9, 100)}, 1, 0},
+		{[]Result{result(1, 80), result(9, 100)}, 1, time.Second},
+		{[]Result{result(2, 50), result(1, 80), result(9, 100)}, 2, 0},
+		{[]Result{result(1, 80), result(9, 100)}, 1, 3 * time.Second},
+		{[]Result{result(1, 91), result(9, 100)}, 0, 0},
+		{[]Result{result(1, 80), result(9, 100)}, 1, 0},
 	} {
-		if got := Advantage(Candidate{Figure: test.rival}, Candidate{Figure: test.leader}); got != test.want {
-			t.Errorf("%v against %v: got %v, want %v", test.rival, test.leader, got, test.want)
+		rival, _, lasted := rivals.Observe(clock.Time(0).Add(time.Duration(second)*time.Second), step.order, len(step.order)-1)
+		if (rival == nil) != (step.rival == 0) || rival != nil && rival.ID != step.rival || lasted != step.lasted {
+			t.Fatalf("after %d s: rival %+v for %v", second, rival, lasted)
 		}
 	}
 }

@@ -201,8 +201,7 @@ func (v *survey) addMembers(m *place.Matrix, sessions []*election.Session, witho
 			m.Voters, m.Absent = append(m.Voters, voter), m.Absent-1
 		}
 		if clients := members[at].Profile.GetClients(); clients > 0 && !hasTargets {
-			voter.Weight, voter.Self, voter.Clients = float64(min(clients, place.MaxClients)), place.NoCandidate, true
-			m.Voters = append(m.Voters, voter)
+			m.Voters = append(m.Voters, voter.ClientsBeside(int(min(clients, place.MaxClients))))
 		}
 	}
 }

@@ -199,6 +199,9 @@ func (x explanation) whyNotTheBest(at int, head election.Claim) string {
 	switch best := &x.order[0]; {
 	case leader.Demoted && !best.Demoted:
 		return leader.Name + " leads because no other candidate was ready when its term began. If its work fails again, " + best.Name + " takes over."
+	case best.Indirect < leader.Indirect:
+		return fmt.Sprintf("%s leads because it won the last election. It lacks a direct link to %d of the members, so %s would win the next, but a move would gain too little.",
+			leader.Name, leader.Indirect, best.Name)
 	case leader.Figure == 0:
 		return fmt.Sprintf("%s leads because it won the last election, and the lead does not move to %s without a gain in latency.", leader.Name, best.Name)
 	default:

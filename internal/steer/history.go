@@ -27,8 +27,8 @@ const (
 
 type direction struct{ from, to ID }
 
-// ledger turns etcd's running totals into each link's last two figures.
-type ledger map[direction]entry
+// history turns etcd's running totals into each link's last two figures.
+type history map[direction]entry
 
 type entry struct {
 	Link // as of the last whole round
@@ -37,13 +37,13 @@ type entry struct {
 	fresh           bool
 }
 
-// next returns the ledger after a snapshot. A link that was down or unread starts over.
-func (l ledger) next(s Snapshot) ledger {
-	next := ledger{}
+// next returns the history after a snapshot. A link that was down or unread starts over.
+func (h history) next(s Snapshot) history {
+	next := history{}
 	for _, m := range s.Members {
 		for peer, link := range m.Links {
 			if link.Active {
-				e, known := l[direction{m.ID, peer}]
+				e, known := h[direction{m.ID, peer}]
 				next[direction{m.ID, peer}] = e.after(link, known)
 			}
 		}
@@ -61,7 +61,7 @@ func (e entry) after(link Link, known bool) entry {
 	return entry{Link: link, latest: link.since(e.Totals).mean(), earlier: e.latest, fresh: true}
 }
 
-// evidence is what the ledger holds on some members.
+// evidence is what the history holds on some members.
 type evidence struct {
 	// Each is nil while a pair that is being sampled has no figure.
 	latest, earlier *delay.Matrix
@@ -72,15 +72,15 @@ type evidence struct {
 	samples uint64
 }
 
-func (l ledger) evidence(members []Member) evidence {
+func (h history) evidence(members []Member) evidence {
 	ev := evidence{
-		latest:  l.matrix(members, func(e entry) time.Duration { return e.latest }),
-		earlier: l.matrix(members, func(e entry) time.Duration { return e.earlier }),
+		latest:  h.matrix(members, func(e entry) time.Duration { return e.latest }),
+		earlier: h.matrix(members, func(e entry) time.Duration { return e.earlier }),
 		fresh:   true, steady: true, current: true,
 	}
 	for _, from := range members {
 		for _, to := range members {
-			if e, ok := l[direction{from.ID, to.ID}]; ok {
+			if e, ok := h[direction{from.ID, to.ID}]; ok {
 				ev.fresh = ev.fresh && e.fresh
 				ev.steady = ev.steady && (e.fresh || e.Steady)
 				ev.current = ev.current && e.current()
@@ -99,17 +99,17 @@ func (e entry) current() bool {
 	return e.Count > e.Blanks+samplesPerRound
 }
 
-func (l ledger) matrix(members []Member, figure func(entry) time.Duration) *delay.Matrix {
+func (h history) matrix(members []Member, figure func(entry) time.Duration) *delay.Matrix {
 	network, err := delay.NewNetwork(delay.Pings, names(members))
 	if err != nil {
 		return nil
 	}
 	for i, from := range members {
 		for j, to := range members {
-			out, sampled := l[direction{from.ID, to.ID}]
+			out, sampled := h[direction{from.ID, to.ID}]
 			if rtt := figure(out); rtt > 0 {
 				network.Set(i, j, rtt)
-			} else if sampled && figure(l[direction{to.ID, from.ID}]) == 0 {
+			} else if sampled && figure(h[direction{to.ID, from.ID}]) == 0 {
 				return nil
 			}
 		}

@@ -2,7 +2,6 @@ package steer
 
 import (
 	"slices"
-	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election/place"
@@ -12,7 +11,7 @@ const (
 	// MaxMoves in a MoveWindow are allowed. Every change of leader renews all of etcd's leases, so a stream
 	// of moves would keep dead clients' keys alive. Failures count, as etcd refuses writes while it tries.
 	MaxMoves   = 4
-	MoveWindow = 30 * time.Minute
+	MoveWindow = place.MoveMemory
 
 	// A first check has no earlier commit index to hold members to. This is the backlog at which etcd
 	// itself turns writes away.
@@ -27,7 +26,7 @@ const (
 // Action is what a check concludes.
 type Action string
 
-// The actions. A [Pilot] never gives the last two, which are what [Run] makes of Move and Confirm.
+// The actions. A [Controller] never gives the last two, which are what [Run] makes of Move and Confirm.
 const (
 	Measure   Action = "measure" // there is nothing sound to rank by yet
 	Stay      Action = "stay"
@@ -41,12 +40,12 @@ const (
 // Decision is the outcome of one check, with its grounds.
 type Decision struct {
 	Action Action
-	Leader place.Candidate
-	Target place.Candidate // zero under Measure and Stay
+	Leader place.Result
+	Target place.Result // zero under Measure and Stay
 	Reason place.Reason
 
 	Members []Member
-	Order   []place.Candidate // those that may lead, best first
+	Order   []place.Result    // those that may lead, best first
 	Barred  map[string]string // why each of the rest may not
 
 	Basis   Basis
@@ -55,78 +54,76 @@ type Decision struct {
 	Current bool
 }
 
-// Pilot decides when etcd's leader should move. It does no I/O.
+// Controller decides when etcd's leader should move. It does no I/O.
 //
-// A gain is real if [place.Advantage] finds it. It is lasting if a fresh round of samples and the
-// figures before it both show it, and the target has stayed fit and ahead for the mover's hold time.
-type Pilot struct {
+// A gain is real if [place.Rival] finds it. It is lasting if a fresh round of samples and the
+// figures before it both show it, and the target has stayed fit and ahead for the hold time.
+type Controller struct {
 	Policy Policy
 
-	ledger    ledger
-	mover     place.Mover
+	history   history
+	rivals    place.Rivals
+	leader    ID     // whom they are the rivals of
 	committed uint64 // the leader's commit index at the last check
 	attempts  []clock.Time
 }
 
 // Check takes in a snapshot. Call it every few seconds.
-func (p *Pilot) Check(now clock.Time, s Snapshot) (Decision, error) {
-	p.ledger = p.ledger.next(s)
+func (c *Controller) Check(now clock.Time, s Snapshot) Decision {
+	if s.Leader != c.leader {
+		c.leader, c.rivals = s.Leader, place.Rivals{}
+	}
+	c.history = c.history.next(s)
 	voters, absent := s.voters()
-	ev, leader := p.ledger.evidence(voters), s.leader().Name
-	d := Decision{Action: Measure, Members: s.Members, Barred: p.bar(s)}
+	ev, leader := c.history.evidence(voters), s.leader().Name
+	d := Decision{Action: Measure, Members: s.Members, Barred: c.bar(s)}
 	d.Leader.Name = leader
 	if ev.latest == nil || !ev.steady {
-		p.mover.Reset()
-		return d, nil
+		c.rivals = place.Rivals{}
+		return d
 	}
-	var err error
-	if d.Order, err = p.Policy.order(ev.latest, absent, d.Barred); err != nil {
-		return d, err
-	}
-	d.Action, d.Leader = Stay, find(d.Order, leader)
+	d.Order = c.Policy.order(ev.latest, absent, d.Barred)
+	at := index(d.Order, leader)
+	d.Action, d.Leader = Stay, d.Order[at]
 	d.Basis, d.Samples, d.Current = History, ev.samples, ev.current
 	if ev.fresh {
 		d.Basis = Fresh
 	}
-	held := p.mover.Consider(now, leader, d.Order).Reason != place.Stay
-	if d.Target, d.Reason = bestRival(d.Order, d.Leader); d.Reason == place.Stay {
-		return d, nil
+	rival, reason, held := c.rivals.Observe(now, d.Order, at)
+	if reason == place.Stay {
+		return d
 	}
+	d.Target, d.Reason = *rival, reason
+	c.attempts = slices.DeleteFunc(c.attempts, func(at clock.Time) bool { return now.Sub(at) >= MoveWindow })
 	switch {
-	case p.spent(now):
+	case len(c.attempts) >= MaxMoves:
 		d.Action = Limited
-	case held && (d.Reason == place.ForPriority || p.lasted(d, ev, absent)):
+	case held >= place.Hold(reason, len(c.attempts)) && (d.Reason == place.ForPriority || c.lasted(d, ev, absent)):
 		d.Action = Move
 	default:
 		d.Action = Confirm
 	}
-	return d, nil
+	return d
 }
 
 // Missed records a check that failed. What is not seen to hold does not count as lasting.
-func (p *Pilot) Missed() { p.mover.Reset() }
+func (c *Controller) Missed() { c.rivals = place.Rivals{} }
 
 // Attempted records a move, whether or not it worked.
-func (p *Pilot) Attempted(now clock.Time) {
-	p.attempts = append(p.attempts, now)
-	p.mover.Moved(now)
-	p.mover.Reset()
-}
-
-func (p *Pilot) spent(now clock.Time) bool {
-	p.attempts = slices.DeleteFunc(p.attempts, func(at clock.Time) bool { return now.Sub(at) >= MoveWindow })
-	return len(p.attempts) >= MaxMoves
+func (c *Controller) Attempted(now clock.Time) {
+	c.attempts = append(c.attempts, now)
+	c.rivals = place.Rivals{}
 }
 
 // bar finds the members that may not lead. Lag is judged against the last check's commit index, which
 // makes it a matter of seconds whatever the rate of writes.
-func (p *Pilot) bar(s Snapshot) map[string]string {
+func (c *Controller) bar(s Snapshot) map[string]string {
 	committed := s.leader().Status.Committed
-	due := min(p.committed, committed)
-	if p.committed == 0 {
+	due := min(c.committed, committed)
+	if c.committed == 0 {
 		due = committed - min(committed, firstCheckSlack)
 	}
-	p.committed = committed
+	c.committed = committed
 	barred := map[string]string{}
 	for _, m := range s.Members {
 		if why := s.unfit(m, due); why != "" {
@@ -136,25 +133,12 @@ func (p *Pilot) bar(s Snapshot) map[string]string {
 	return barred
 }
 
-func (p *Pilot) lasted(d Decision, ev evidence, absent int) bool {
+func (c *Controller) lasted(d Decision, ev evidence, absent int) bool {
 	if !ev.fresh || ev.earlier == nil {
 		return false
 	}
-	order, err := p.Policy.order(ev.earlier, absent, d.Barred)
-	if err != nil {
-		return false
-	}
-	target, leader := find(order, d.Target.Name), find(order, d.Leader.Name)
+	order := c.Policy.order(ev.earlier, absent, d.Barred)
+	target, leader := &order[index(order, d.Target.Name)], &order[index(order, d.Leader.Name)]
 	gain, earlierGain := d.Leader.Figure-d.Target.Figure, leader.Figure-target.Figure
-	return place.Advantage(target, leader) != place.Stay && float64(gain) >= minKeptShare*float64(earlierGain)
-}
-
-// bestRival returns the first candidate above the leader that would be worth a move.
-func bestRival(order []place.Candidate, leader place.Candidate) (place.Candidate, place.Reason) {
-	for _, rival := range order[:place.Index(order, leader.Name)] {
-		if reason := place.Advantage(rival, leader); reason != place.Stay {
-			return rival, reason
-		}
-	}
-	return place.Candidate{}, place.Stay
+	return target.Advantage(leader) != place.Stay && float64(gain) >= minKeptShare*float64(earlierGain)
 }

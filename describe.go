@@ -45,6 +45,9 @@ func (n *Node) status(name string) Status {
 
 // ownStatus asks no other node.
 func (n *Node) ownStatus(name string) Status {
+	if n.config.Engine != nil && name != "" {
+		n.owner(name, 0) // with an engine, a node knows only the elections that it follows
+	}
 	around := surroundings{peers: n.config.Peers}
 	if n.mesh != nil {
 		around.view, around.troubles = n.mesh.View(), n.mesh.Troubles()
@@ -118,9 +121,18 @@ func describe(backend election.Backend, name string, around surroundings) Status
 	return r.Status
 }
 
-// holder returns the session whose term on a shard has begun, or nil.
+// begun reports whether the term of a shard's first claim has begun. A successor does not wait for the
+// log, so while the log has no leader, a live one is taken to have begun.
+func (r *report) begun(shard *election.Shard) bool {
+	if len(shard.Queue) == 0 {
+		return false
+	}
+	return shard.Queue[0].Began != 0 || len(r.Members) > 0 && !r.CaughtUp && r.alive(r.Table.Holder(shard))
+}
+
+// holder returns the session that has a term on a shard, or nil.
 func (r *report) holder(shard *election.Shard) *election.Session {
-	if len(shard.Queue) == 0 || shard.Queue[0].Began == 0 {
+	if !r.begun(shard) {
 		return nil
 	}
 	return r.Table.Holder(shard)
@@ -135,8 +147,8 @@ func (r *report) count() {
 		r.Totals.Shards += len(e.Shards)
 		r.Totals.Pins += len(e.Pins)
 		for i := range e.Shards {
-			if queue := e.Shards[i].Queue; len(queue) > 0 && queue[0].Began != 0 {
-				r.held[queue[0].Session]++
+			if shard := &e.Shards[i]; r.begun(shard) {
+				r.held[shard.Queue[0].Session]++
 			} else if len(e.Candidates) > 0 {
 				r.Totals.Unowned++
 			}

@@ -10,8 +10,6 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
-const noFitCandidate = "no node is a candidate: each is a witness, unhealthy, drained or has no work to run"
-
 // describeElection fills in the part of a status that is about one election, and the nodes' roles in it.
 func (r *report) describeElection() {
 	members := r.members()

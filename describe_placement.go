@@ -55,7 +55,7 @@ func (r *report) whyNoElection() string {
 	case count > 1:
 		return fmt.Sprintf("The cluster has %d elections, and nobody stands in the default one.", count)
 	}
-	return "No leader: " + noFitCandidate + "."
+	return "No leader: no node is a candidate, because each only votes or has no work to run."
 }
 
 // succession lists the fit candidates other than the holder: those in its queue, then the rest by rank.

@@ -172,3 +172,12 @@ func (n *Node) term(name string, shard int) *Term {
 	}
 	return nil
 }
+
+// endTerm is for tests, which reach it through package caucustest.
+func (n *Node) endTerm(name string, shard int) bool {
+	term := n.term(name, shard)
+	if term != nil {
+		term.end(fmt.Errorf("%w: a test ended it", ErrTermEnded))
+	}
+	return term != nil
+}

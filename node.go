@@ -93,7 +93,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		flushLog()
 		return nil, err
 	}
-	parts.Backend(n.backend)
+	parts.Started(inject.Controls{EndTerm: n.endTerm})
 	n.background.Go(n.keepHouse)
 	if config.Health != nil {
 		n.background.Go(n.watchHealth)
@@ -204,7 +204,7 @@ func (n *Node) waitingFor() (reason string) {
 		if !s.Connected || s.Waiting != "" {
 			reason = s.Waiting
 		} else if s.Table != nil && s.Table.Elections[DefaultElection] != nil && n.candidacy(DefaultElection) != nil {
-			reason = noFitCandidate
+			reason = "no candidate is fit: each is a witness, unhealthy, drained or still stopping"
 		}
 	})
 	return reason

@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/caucus/caucus/internal/clock"
-	"github.com/caucus/caucus/internal/election"
 	"github.com/caucus/caucus/internal/job/proof"
 )
 
@@ -21,8 +20,14 @@ type Parts struct {
 	// DirectLog says that the logger never blocks or calls the node. It then needs no queue, and the
 	// node's lines stay in order with the program's.
 	DirectLog bool
-	// Backend is shown the node's backend, once it is built.
-	Backend func(election.Backend)
+	// Started is given what only a test may do to the node.
+	Started func(Controls)
+}
+
+// Controls act on a running node.
+type Controls struct {
+	// EndTerm tells the work of the node's term on a shard to stop. It reports whether there was one.
+	EndTerm func(election string, shard int) bool
 }
 
 type key struct{}
@@ -38,11 +43,11 @@ func From(ctx context.Context) Parts {
 	if parts.Clock == nil {
 		parts.Clock = clock.Now
 	}
-	if parts.Guard == nil {
+	if parts.Guard == nil && !parts.Isolated { // the process's guard cannot reach a private network
 		parts.Guard = proof.Current()
 	}
-	if parts.Backend == nil {
-		parts.Backend = func(election.Backend) {}
+	if parts.Started == nil {
+		parts.Started = func(Controls) {}
 	}
 	return parts
 }

@@ -179,6 +179,7 @@ func TestTransferIsDoneOnlyOnceTheNodeLeads(t *testing.T) {
 	if command, done, err := f.Obey(order, heard); command != nil || done || err != nil {
 		t.Fatalf("before the term began: %v, %v, %v", command, done, err)
 	}
+	f.stamp++
 	f.do(b, begin(2, pb.Cause_TRANSFER))
 	if _, done, _ := f.Obey(order, heard); !done {
 		t.Fatal("it is not done")

@@ -15,6 +15,8 @@ const (
 	exitNoTerm = 75
 	// contactTime is how long a single try allows for reaching the cluster.
 	contactTime = 3 * time.Second
+	// namesakeTime tells a leader of this node's own name from a term of its own that is about to begin.
+	namesakeTime = time.Second
 	// lookInterval is how often a single try looks for another leader.
 	lookInterval = 50 * time.Millisecond
 )
@@ -62,27 +64,33 @@ func (c *candidate) limitWait(ctx context.Context, giveUp context.CancelCauseFun
 		return
 	}
 	why := errors.New(c.election.Status().Why)
-	if rival := c.rival(); rival != "" {
-		why = fmt.Errorf("%s leads", rival)
+	if leader := c.leader(); leader != "" {
+		why = fmt.Errorf("%s leads", leader)
 	}
 	giveUp(&exitError{exitNoTerm, fmt.Errorf("no term began within --max-wait %v: %w", c.flags.maxWait, why)})
 }
 
-// awaitOneTry returns once another node leads, or after long enough to wait out a dead one's lease.
+// awaitOneTry returns once another process leads, or after long enough to wait out a dead one's lease.
 // Shards are spread to whoever stands, so there it always takes that long to be sure of getting none.
 func (c *candidate) awaitOneTry(ctx context.Context) {
-	for began := time.Now(); c.rival() == "" && c.wait.latest().IsZero() && clock.Sleep(ctx, lookInterval); {
+	began := time.Now()
+	for vacant := began; c.wait.latest().IsZero() && clock.Sleep(ctx, lookInterval); {
+		switch leader := c.leader(); {
+		case leader == "":
+			vacant = time.Now()
+		case leader != c.node.Name() || time.Since(vacant) > namesakeTime:
+			return
+		}
 		if waited := time.Since(began) - contactTime; waited > 0 && clock.Milliseconds(waited) > 2*float64(c.node.Status().Lease) {
 			return
 		}
 	}
 }
 
-// rival returns the leader, if the election has just one and it is not this process. The name is no
-// guide to that, since two clients may share one.
-func (c *candidate) rival() string {
-	if leader := c.election.Owner(0).Leader; c.flags.shards == 1 && c.election.Term(0) == nil {
-		return leader
+// leader returns the name of the election's leader, unless it has several shards.
+func (c *candidate) leader() string {
+	if c.flags.shards > 1 {
+		return ""
 	}
-	return ""
+	return c.election.Owner(0).Leader
 }

@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -20,7 +22,7 @@ import (
 )
 
 const (
-	// lease is twice the default, to leave room for a busy machine.
+	// lease is about the default. Its floor doubles the stop time, to leave room for a busy machine.
 	lease = time.Second
 	// patience bounds every wait. It is met only by a test that fails.
 	patience = time.Minute
@@ -39,16 +41,26 @@ type cluster struct {
 	env         []string
 	nodes       map[string]*process // the latest of each name
 	started     []*process
+	// through holds the programs that each node is started through, such as nsenter.
+	through map[string][]string
+	// defaults leaves the nodes' timing as users get it.
+	defaults bool
 }
+
+var binary = flag.String("binary", "", "the absolute `path` of a caucus to test in place of this one")
 
 // clusters numbers the subnets, so that no two at once share one.
 var clusters atomic.Uint32
 
 func newCluster(t *testing.T, names ...string) *cluster {
 	t.Parallel()
+	return newSerialCluster(t, names...)
+}
+
+func newSerialCluster(t *testing.T, names ...string) *cluster {
 	c := &cluster{
 		T: t, dir: t.TempDir(), subnet: fmt.Sprintf("127.%d.%d.", 1+os.Getpid()%254, clusters.Add(1)%256),
-		peers: map[string]string{}, nodes: map[string]*process{},
+		peers: map[string]string{}, nodes: map[string]*process{}, through: map[string][]string{},
 		env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"},
 	}
 	for _, name := range names {
@@ -56,11 +68,23 @@ func newCluster(t *testing.T, names ...string) *cluster {
 	}
 	self, err := os.Executable()
 	c.must(err)
-	c.must(os.Symlink(self, c.path("caucus")))
-	c.must(os.Symlink(self, c.path("job")))
+	for role, program := range map[string]string{"caucus": cmp.Or(*binary, self), "job": self, "helper": self} {
+		c.must(os.Symlink(program, c.path(role)))
+	}
 	c.write("secret", caucus.NewSecret())
 	t.Cleanup(c.finish)
+	if len(names) == 1 {
+		c.found(names[0])
+	}
 	return c
+}
+
+// found lets a list of fewer than three names found a cluster.
+func (c *cluster) found(name string) {
+	c.Helper()
+	if status, _, stderr := c.caucus("init", "--name", name, "--data-dir", name, "--peers", c.access()[1]); status != 0 {
+		c.Fatal(stderr)
+	}
 }
 
 // address gives a node with a one-letter name any of several addresses.
@@ -145,14 +169,44 @@ func (c *cluster) status(flags ...string) (status caucus.Status) {
 	return status
 }
 
+// tryStatus returns the zero Status if no member answers.
+func (c *cluster) tryStatus() (status caucus.Status) {
+	_, stdout, _ := c.caucus(append([]string{"status", "--json"}, c.access()...)...)
+	_ = json.Unmarshal([]byte(stdout), &status)
+	return status
+}
+
 func (c *cluster) runArgs(name string, flags ...string) []string {
-	return slices.Concat([]string{"run", "--name", name, "--data-dir", name, "--lease", lease.String()}, c.access(), flags)
+	if !c.defaults {
+		flags = append([]string{"--lease", lease.String()}, flags...)
+	}
+	return slices.Concat([]string{"run", "--name", name, "--data-dir", name}, c.access(), flags)
+}
+
+// run starts a node with the given flags and command.
+func (c *cluster) run(name string, args ...string) *process {
+	c.Helper()
+	return c.launch(name, c.command(context.Background(), c.runArgs(name, args...)...))
+}
+
+// join starts a client with the given flags and command.
+func (c *cluster) join(name string, args ...string) *process {
+	c.Helper()
+	access := []string{"run", "--name", name, "--join", c.peers["a"], "--secret-file", "secret"}
+	return c.launch(name, c.command(context.Background(), append(access, args...)...))
+}
+
+// serveAll starts every member, standing for nothing.
+func (c *cluster) serveAll() {
+	for _, name := range c.names() {
+		c.run(name, "--witness")
+	}
 }
 
 // start runs a node whose job is the script.
 func (c *cluster) start(name, script string, flags ...string) *process {
 	c.Helper()
-	return c.launch(name, c.command(context.Background(), append(c.runArgs(name, flags...), "--", "./job", script)...))
+	return c.run(name, slices.Concat(flags, []string{"--", "./job", script})...)
 }
 
 // startAll starts every node, and returns the first term once all are voters.
@@ -169,9 +223,8 @@ func (c *cluster) settled() term {
 	c.Helper()
 	var status caucus.Status
 	c.eventually("every member to vote", func() bool {
-		_, stdout, _ := c.caucus(append([]string{"status", "--json"}, c.access()...)...)
-		status = caucus.Status{}
-		return json.Unmarshal([]byte(stdout), &status) == nil && status.Ready
+		status = c.tryStatus()
+		return status.Ready && status.Token != 0
 	})
 	return c.termAfter(term{token: status.Token - 1})
 }
@@ -220,11 +273,22 @@ func (c *cluster) termAfter(earlier term, nodes ...string) (latest term) {
 	return latest
 }
 
-func (c *cluster) finish() {
+// killAll returns once the nodes and their guards have gone, since a guard may still run a hook.
+func (c *cluster) killAll() {
+	var guards []int
 	for _, p := range c.started {
+		if p.cmd.Process.Signal(syscall.Signal(0)) == nil { // or its ID may be another's by now
+			guards = append(guards, childrenOf(p.cmd.Process.Pid)...)
+		}
 		_ = p.cmd.Process.Kill() // it may have ended
 		<-p.ended
 	}
+	c.started = nil
+	c.eventually("the guards to end", func() bool { return !slices.ContainsFunc(guards, alive) })
+}
+
+func (c *cluster) finish() {
+	c.killAll()
 	lock, err := os.Create(c.path("job.lock"))
 	c.must(err)
 	defer lock.Close()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,21 +145,23 @@ func TestUnhealthyLeaderHandsOver(t *testing.T) {
 func (c *cluster) awaitRole(name string, role caucus.Role) {
 	c.Helper()
 	c.eventually(fmt.Sprint(name, " to be ", role), func() bool {
-		for _, node := range c.status().Nodes {
-			if node.Name == name {
-				return node.Role == role
+		return slices.ContainsFunc(c.tryStatus().Nodes, func(node caucus.NodeStatus) bool { return node.Name == name && node.Role == role })
+	})
+}
+
+// expectCause waits for the log to record the term, which may have begun before it knew.
+func (c *cluster) expectCause(t term, want caucus.Cause) (heard caucus.Leadership) {
+	c.Helper()
+	c.eventually(fmt.Sprintf("%+v to be in the history", t), func() bool {
+		for _, heard = range c.tryStatus().Terms {
+			if heard.Token == t.token {
+				return true
 			}
 		}
 		return false
 	})
-}
-
-func (c *cluster) expectCause(t term, want caucus.Cause) {
-	c.Helper()
-	for _, heard := range c.status().Terms {
-		if heard.Token == t.token && heard.Cause == want {
-			return
-		}
+	if heard.Cause != want {
+		c.Errorf("%+v began by %q, want %q", t, heard.Cause, want)
 	}
-	c.Errorf("%+v did not begin by %q: %+v", t, want, c.status().Terms)
+	return heard
 }

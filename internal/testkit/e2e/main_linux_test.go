@@ -24,6 +24,12 @@ func TestMain(m *testing.M) {
 	case "job":
 		fmt.Fprintln(os.Stderr, "job:", job(os.Args[1]))
 		os.Exit(99)
+	case "helper":
+		if err := helpers[os.Args[1]](os.Args[2:]); err != nil {
+			fmt.Fprintln(os.Stderr, "helper:", err)
+			os.Exit(1)
+		}
+		os.Exit(0)
 	}
 	_ = flag.Set("test.parallel", "12") // the tests mostly wait; the command line can still override it
 	m.Run()

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -30,11 +31,24 @@ func eachPacket(conn *net.UDPConn, handle func(packet []byte, from netip.AddrPor
 
 // switchboard carries the nodes' packets, so that links can be cut. It holds each node's address
 // in --peers, and the node listens on another.
-type switchboard struct{ cuts sync.Map }
+type switchboard struct {
+	c      *cluster
+	access []string
+	cuts   sync.Map
+}
 
 // startAllSwitched is startAll behind a switchboard. Only nodes can cross it, so calls go round.
 func (c *cluster) startAllSwitched(script string, flags ...string) (*switchboard, term) {
-	s := new(switchboard)
+	s := c.switched()
+	for _, name := range c.names() {
+		s.run(name, slices.Concat(flags, []string{"--", "./job", script})...)
+	}
+	return s, c.settled()
+}
+
+// switched puts a switchboard between the nodes that are started through it.
+func (c *cluster) switched() *switchboard {
+	s := &switchboard{c: c, access: c.access()}
 	fronts, names := map[string]*net.UDPConn{}, map[string]string{}
 	for name, address := range c.peers {
 		fronts[name], names[c.address(name, 1)] = c.listenUDP(address), name
@@ -46,13 +60,18 @@ func (c *cluster) startAllSwitched(script string, flags ...string) (*switchboard
 				_, _ = fronts[from].WriteToUDPAddrPort(packet, netip.MustParseAddrPort(c.address(to, 1))) // as lossy as UDP
 			}
 		})
-		c.start(to, script, append([]string{"--listen", c.address(to, 1)}, flags...)...)
 	}
 	for name := range c.peers {
 		c.peers[name] = c.address(name, 1)
 	}
-	return s, c.settled()
+	return s
 }
+
+func (s *switchboard) run(name string, args ...string) {
+	s.c.run(name, slices.Concat(s.access, []string{"--listen", s.c.address(name, 1)}, args)...)
+}
+
+func (s *switchboard) mend() { s.cuts.Clear() }
 
 func (s *switchboard) cut(node string, from ...string) {
 	for _, other := range from {

@@ -28,6 +28,9 @@ func (c *cluster) launch(name string, cmd *exec.Cmd) *process {
 	if cmd.Stderr == nil {
 		cmd.Stderr = log
 	}
+	if through := c.through[name]; through != nil {
+		cmd.Path, cmd.Args = c.program(through[0]), slices.Concat(through, cmd.Args)
+	}
 	c.must(cmd.Start())
 	p := &process{c, cmd, make(chan struct{})}
 	go func() {

@@ -18,10 +18,11 @@ import (
 func TestCommandGetsItsTermAndNoCredentials(t *testing.T) {
 	c := newCluster(t, "a")
 	c.env = append(c.env, "CAUCUS_NAME=a", "CAUCUS_PEERS=a="+c.peers["a"], "CAUCUS_SECRET_FILE=secret", "CAUCUS_DATA_DIR=a",
-		"CAUCUS_LEASE=", "CAUCUS_PRIORITY=overridden", "CAUCUS_STORE_PASSWORD=hunter2", "CAUCUS_TOKEN=1", "CAUCUS_USERS_OWN=kept")
+		"CAUCUS_LEASE=", "CAUCUS_PRIORITY=overridden", "CAUCUS_STORE_PASSWORD=hunter2", "CAUCUS_TOKEN=1", "CAUCUS_SHARD=7", "CAUCUS_USERS_OWN=kept")
 	status, stdout, stderr := c.caucus("run", "--priority", "1", "env")
 	got := slices.DeleteFunc(strings.Fields(stdout), func(entry string) bool { return !strings.HasPrefix(entry, "CAUCUS_") })
-	if status != 0 || len(got) != 3 || got[0] != "CAUCUS_USERS_OWN=kept" || got[1] != "CAUCUS_NODE=a" || len(got[2]) < len("CAUCUS_TOKEN=1000000000000") {
+	if status != 0 || len(got) != 4 || got[0] != "CAUCUS_USERS_OWN=kept" || got[1] != "CAUCUS_ELECTION=default" ||
+		len(got[2]) < len("CAUCUS_TOKEN=1000000000000") || got[3] != "CAUCUS_NODE=a" {
 		t.Errorf("status %d, variables %v, log %s", status, got, stderr)
 	}
 	c.refused(2, "CAUCUS_PRIORITY", "run", "env")
@@ -30,9 +31,7 @@ func TestCommandGetsItsTermAndNoCredentials(t *testing.T) {
 func TestSidecarLeadsUntilItIsStopped(t *testing.T) {
 	c := newCluster(t, "a")
 	node := c.launch("a", c.command(t.Context(), c.runArgs("a")...))
-	if status := c.status("--wait"); status.Leader != "a" {
-		t.Errorf("the leader is %q", status.Leader)
-	}
+	c.awaitLeader("a")
 	node.stop()
 }
 

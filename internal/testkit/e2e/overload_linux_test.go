@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus/internal/testkit/testserver"
+)
+
+var (
+	rounds     = flag.Int("rounds", 0, "how often TestOverload forces each kind of failover; 0 is once, under the CPU limit only")
+	throughput = flag.Duration("throughput", 0, "how long TestThroughput measures each case; 0 skips it")
+)
+
+// overloads are the ways in which a job can crowd out caucus. Each node has a CPU limit of its own,
+// or else all share one cgroup, which only spares the rest of the machine.
+var overloads = []overload{
+	{"limit", 0.1, 64, true}, {"limit-unprivileged", 0.1, 64, false},
+	{"busy", 0, 128, true}, {"busy-unprivileged", 0, 128, false},
+}
+
+type overload struct {
+	name       string
+	cores      float64
+	workers    int
+	privileged bool
+}
+
+func (o overload) apply(c *cluster) {
+	c.defaults = true
+	var through []string
+	for _, name := range c.names() {
+		if o.cores > 0 || through == nil {
+			if through = c.cgroup(o.cores); !o.privileged {
+				through = append(through, c.withoutPriority()...)
+			}
+		}
+		c.through[name] = through
+	}
+}
+
+// command is a job whose first instruction writes its token, and whose workers go on writing it.
+// They are deaf to SIGTERM, and all start together.
+func (o overload) command() []string {
+	return []string{"--", "sh", "-c", `echo $CAUCUS_TOKEN >> writes
+trap '' TERM
+echo $CAUCUS_NODE $CAUCUS_TOKEN $$ $PPID true >> terms
+mkfifo gate.$CAUCUS_TOKEN; exec 3<> gate.$CAUCUS_TOKEN
+for worker in $(seq $0); do
+	(read go <&3; while :; do i=0; while [ $i -lt 200 ]; do i=$((i+1)); done; echo $CAUCUS_TOKEN; done >> writes) &
+done
+echo "grown $CAUCUS_TOKEN" >> tree; printf '%.0s\n' $(seq $0) >&3; wait`, strconv.Itoa(o.workers)}
+}
+
+// TestOverload forces failovers on a job that takes all the processor that it can get.
+func TestOverload(t *testing.T) {
+	t.Parallel()
+	for _, load := range overloads {
+		if *rounds == 0 && load.cores == 0 {
+			continue // the other tests need the machine
+		}
+		t.Run(load.name, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
+			load.apply(c)
+			network := c.switched()
+			for _, name := range c.names() {
+				network.run(name, load.command()...)
+			}
+			forced := 0
+			for range max(*rounds, 1) {
+				for _, fault := range []syscall.Signal{0, syscall.SIGSTOP, syscall.SIGKILL} {
+					c.forceFailover(network, fault, load.command())
+					forced++
+				}
+			}
+			c.killAll()
+			late, all := lateWrites(c.read("writes"))
+			t.Logf("%d forced failovers, %d terms, %d writes, %d of them after a successor's first", forced, len(c.terms()), all, late)
+			if late > 0 {
+				t.Fail()
+			}
+		})
+	}
+}
+
+// forceFailover sends the leader a signal, or for 0 cuts it off, and brings it back after its successor has begun.
+func (c *cluster) forceFailover(network *switchboard, fault syscall.Signal, command []string) {
+	var old term
+	c.eventually("a job at full load", func() bool {
+		old = c.settled()
+		return strings.Contains(c.read("tree"), fmt.Sprint("grown ", old.token))
+	})
+	time.Sleep(300 * time.Millisecond)
+	if fault == 0 {
+		network.cut(old.node, c.others(old.node)...)
+	} else {
+		c.nodes[old.node].signal(fault)
+	}
+	c.termAfter(old, c.others(old.node)...)
+	switch fault {
+	case syscall.SIGKILL:
+		c.nodes[old.node].expectExit(-1)
+		network.run(old.node, command...)
+	case syscall.SIGSTOP:
+		c.nodes[old.node].signal(syscall.SIGCONT)
+	default:
+		network.mend()
+	}
+}
+
+// lateWrites counts the tokens that follow a higher one.
+func lateWrites(writes string) (late, all int) {
+	var highest uint64
+	for line := range strings.FieldsSeq(writes) {
+		token, _ := strconv.ParseUint(line, 10, 64)
+		if all++; token < highest {
+			late++
+		}
+		highest = max(highest, token)
+	}
+	return late, all
+}
+
+func TestJobUnderACPULimitKeepsItsTerm(t *testing.T) {
+	t.Parallel()
+	for _, load := range overloads[:2] {
+		t.Run(load.name, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
+			load.apply(c)
+			for _, name := range c.names() {
+				c.run(name, load.command()...)
+			}
+			c.awaitText("tree", "grown")
+			time.Sleep(time.Duration(max(*rounds*3, 8)) * time.Second)
+			if terms := c.terms(); len(terms) != 1 {
+				t.Errorf("the terms are %v", terms)
+			}
+		})
+	}
+}
+
+// TestThroughput compares the processor time that a job gets with what it got from the last release.
+// It needs the machine to itself.
+func TestThroughput(t *testing.T) {
+	if *throughput == 0 {
+		return
+	}
+	for _, load := range overloads {
+		var cores [2]float64
+		for i, version := range []string{"released", "present"} {
+			t.Run(load.name+"/"+version, func(t *testing.T) {
+				c := newSerialCluster(t, "a", "b", "c")
+				if version == "released" {
+					c.must(os.Remove(c.path("caucus")))
+					c.must(os.Symlink(testserver.Released(t), c.path("caucus")))
+				}
+				load.apply(c)
+				for _, name := range c.names() {
+					var flags []string
+					if version == "released" {
+						flags = []string{"--lease", "5s"} // at its default it cannot keep a term
+					}
+					c.run(name, slices.Concat(flags, load.command())...)
+				}
+				c.awaitText("tree", "grown")
+				time.Sleep(2 * time.Second)
+				job := c.termAfter(term{})
+				began, before := time.Now(), workersTime(job.pid)
+				time.Sleep(*throughput)
+				if cores[i] = (workersTime(job.pid) - before).Seconds() / time.Since(began).Seconds(); !alive(job.pid) {
+					t.Error("the term ended")
+				}
+			})
+		}
+		lost := 100 * (1 - cores[1]/cores[0])
+		if t.Logf("%s: the job got %.4f cores, against %.4f: a loss of %.1f%%", load.name, cores[1], cores[0], lost); lost > 2 {
+			t.Fail()
+		}
+	}
+}
+
+func workersTime(parent int) (total time.Duration) {
+	for _, pid := range childrenOf(parent) {
+		var ran time.Duration
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", pid))
+		_, _ = fmt.Sscan(string(stat), &ran)
+		total += ran
+	}
+	return total
+}
+
+func TestLargeJobFreesItsLockAndPortBeforeItsSuccessorBegins(t *testing.T) {
+	t.Parallel()
+	var host syscall.Sysinfo_t
+	if syscall.Sysinfo(&host) != nil || uint64(host.Totalram)*uint64(host.Unit) < 6<<30 { //nolint:unconvert // the types vary with the architecture
+		testserver.Missing(t, "the host has less than 6 GiB of memory")
+	}
+	for _, manner := range []string{"deaf", "obedient"} {
+		if !t.Run(manner, func(t *testing.T) {
+			c := newSerialCluster(t, "a", "b", "c") // one at a time, for the sake of the memory
+			c.defaults = true
+			network := c.switched()
+			for name, priority := range map[string]string{"a": "1", "b": "0", "c": "0"} {
+				network.run(name, "--priority", priority, "--", "./job", "exec ./helper hog "+c.address("p", 0)+" a "+manner+" >> held 2>&1")
+			}
+			first := c.termAfter(term{}, "a")
+			c.awaitText("held", fmt.Sprint("holding ", first.token))
+			c.settled()
+			network.cut("a", "b", "c")
+			c.eventually("the successor to bind the port", func() bool {
+				terms, held := c.terms(), c.read("held")
+				if strings.Contains(held, "in use") {
+					t.Fatal(held)
+				}
+				last := terms[len(terms)-1]
+				return last.token > first.token && strings.Contains(held, fmt.Sprint("holding ", last.token))
+			})
+		}) {
+			break
+		}
+	}
+}

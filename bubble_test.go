@@ -2,6 +2,8 @@ package caucus_test
 
 import (
 	"context"
+	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/inject"
+	"github.com/caucus/caucus/internal/job/proof"
 	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
@@ -25,6 +28,7 @@ type bubble struct {
 	// slept is added to every node's clock, as a suspend would be.
 	slept atomic.Int64
 	clock clock.Source
+	guard proof.Guard
 }
 
 func inBubble(t *testing.T, names []string, test func(*testing.T, *bubble)) {
@@ -48,15 +52,32 @@ func (b *bubble) start(name string, change func(*caucus.Config)) *caucus.Node {
 	config := caucus.Config{
 		Name: name, Peers: b.network.Peers(b.names...), Secrets: []string{b.secret}, DataDir: name, Conn: b.network.Listen(name),
 	}
+	return b.startWith(config, change)
+}
+
+// join starts a client, which knows only the first member's address.
+func (b *bubble) join(name string, change func(*caucus.Config)) *caucus.Node {
+	b.t.Helper()
+	for _, member := range b.names {
+		b.network.SetDelay(name, member, time.Millisecond)
+		b.network.SetDelay(member, name, time.Millisecond)
+	}
+	return b.startWith(caucus.Config{
+		Name: name, Join: []string{b.network.Addr(b.names[0])}, Secrets: []string{b.secret}, Conn: b.network.Open(name),
+	}, change)
+}
+
+func (b *bubble) startWith(config caucus.Config, change func(*caucus.Config)) *caucus.Node {
+	b.t.Helper()
 	if change != nil {
 		change(&config)
 	}
 	source := func() clock.Time { return b.clock().Add(time.Duration(b.slept.Load())) }
-	node, err := caucus.Start(inject.With(b.t.Context(), inject.Parts{Clock: source, Isolated: true, NoDisk: true}), config)
+	node, err := caucus.Start(inject.With(b.t.Context(), inject.Parts{Clock: source, Isolated: true, NoDisk: true, Guard: b.guard}), config)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	b.nodes[name] = node
+	b.nodes[config.Name] = node
 	b.t.Cleanup(func() {
 		if err := node.Close(); err != nil {
 			b.t.Error(err)
@@ -93,12 +114,16 @@ type call struct {
 
 // lead makes the named nodes stand, with work that runs until it is told to stop, and then linger.
 func (b *bubble) lead(ctx context.Context, linger time.Duration, names ...string) <-chan call {
-	calls := make(chan call, 100)
+	return b.leadShards(ctx, caucus.DefaultElection, 1, linger, names...)
+}
+
+func (b *bubble) leadShards(ctx context.Context, election string, count int, linger time.Duration, names ...string) <-chan call {
+	calls := make(chan call, 100*count)
 	var leads sync.WaitGroup
 	for _, name := range names {
-		node := b.nodes[name]
+		shards := b.nodes[name].Shards(election, count)
 		leads.Go(func() {
-			_ = node.Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
+			_ = shards.Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
 				calls <- call{name, ctx, term, time.Now()}
 				<-ctx.Done()
 				time.Sleep(linger)
@@ -119,4 +144,42 @@ func within[T any](t *testing.T, limit time.Duration, values <-chan T) T {
 		t.Fatalf("nothing came within %v", limit)
 		panic("unreachable")
 	}
+}
+
+func idle(ctx context.Context, _ *caucus.Term) error { <-ctx.Done(); return nil }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
+// logBook keeps what a node logs.
+type logBook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBook) attach(config *caucus.Config) {
+	config.Logger = slog.New(slog.NewTextHandler(l, nil))
+}
+
+func (l *logBook) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+func (l *logBook) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
 }

@@ -2,9 +2,11 @@ package caucus_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -74,17 +76,93 @@ func TestLeadReturnsWhatTheWorkReturns(t *testing.T) {
 	})
 }
 
-func TestErrorWhileStoppingEndsLead(t *testing.T) {
-	inBubble(t, three, func(t *testing.T, b *bubble) {
+func TestAnyErrorAfterBeingToldToStopIsLoggedAndTheNodeStandsAgain(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
 		b.startAll(nil)
-		broken := errors.New("could not flush")
-		if err := b.nodes["a"].Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
-			b.isolate("a", true)
+		var log logBook
+		node, calls := b.join("x", log.attach), 0
+		must(t, node.Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
+			if calls++; calls > 1 {
+				return nil
+			}
+			b.network.Isolate("x")
+			defer b.network.Reconnect("x")
 			<-ctx.Done()
-			return broken
-		}); !errors.Is(err, broken) {
+			return sql.ErrTxDone
+		}))
+		if synctest.Wait(); calls != 2 || !strings.Contains(log.String(), sql.ErrTxDone.Error()) {
+			t.Errorf("%d calls, and the log is:\n%s", calls, &log)
+		}
+	})
+}
+
+type contextKey struct{}
+
+func TestWorkHasTheValuesAndTheDeadlineOfLeadsContext(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), contextKey{}, "kept"), time.Minute)
+		defer cancel()
+		err := b.start("a", nil).Lead(ctx, func(ctx context.Context, _ *caucus.Term) error {
+			<-ctx.Done()
+			if _, set := ctx.Deadline(); !set || ctx.Value(contextKey{}) != "kept" || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				t.Errorf("deadline set: %t, value %v, error %v", set, ctx.Value(contextKey{}), ctx.Err())
+			}
+			return errors.New("could not flush")
+		})
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
+	})
+}
+
+func TestPanicInTheWorkReachesTheCallerAndReleasesTheTerm(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		var calls <-chan call
+		defer func() {
+			if got := recover(); got != "broken" {
+				t.Errorf("recovered %v", got)
+			}
+			within(t, 20*time.Millisecond, calls)
+		}()
+		_ = b.nodes["a"].Lead(t.Context(), func(context.Context, *caucus.Term) error {
+			calls = b.lead(t.Context(), 0, "b")
+			time.Sleep(time.Second)
+			panic("broken")
+		})
+	})
+}
+
+// shortJob runs on every member in turn, and each closes once its own run is over.
+func shortJob(t *testing.T, b *bubble, length time.Duration, afterLead func(*caucus.Node)) {
+	b.startAll(nil)
+	var members sync.WaitGroup
+	for name, node := range b.nodes {
+		members.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			defer node.Close()
+			defer afterLead(node)
+			if err := node.Lead(ctx, func(ctx context.Context, _ *caucus.Term) error {
+				if !clock.Sleep(ctx, length) {
+					t.Errorf("the run on %s was cut short: %v", name, context.Cause(ctx))
+				}
+				return nil
+			}); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		})
+	}
+	began := time.Now()
+	if members.Wait(); time.Since(began) > 3*length+5*time.Second {
+		t.Errorf("the members took %v to leave", time.Since(began))
+	}
+}
+
+func TestMemberWhoseWorkIsDoneDoesNotCutTheLastRunShort(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) { shortJob(t, b, 2*time.Second, func(*caucus.Node) {}) })
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		shortJob(t, b, 30*time.Second, func(node *caucus.Node) { node.Linger(t.Context()) })
 	})
 }
 
@@ -199,7 +277,7 @@ func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {
 					t.Fatalf("%s led, and after two failures: %v", first.name, first.ctx.Err())
 				}
 				second := b.nodes[within(t, 2*time.Second+failover, calls).name]
-				if second.Name() == "a" || second.Leader().Cause != caucus.CauseHealth {
+				if second.Name() == "a" || second.Leader().Cause != caucus.CauseHealth || second.Leader().Detail == "" {
 					t.Errorf("got %+v", second.Leader())
 				}
 				sick.Store(false)

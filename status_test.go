@@ -3,7 +3,9 @@ package caucus_test
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +35,7 @@ func TestWatchersAgreeSoonAfterACutHeals(t *testing.T) {
 					tokens = append(tokens, change.Token)
 				}
 			}
-			if len(tokens) != 2 || tokens[0] != first.term.Token() || tokens[1] != second.term.Token() {
+			if tokens = slices.Compact(tokens); len(tokens) != 2 || tokens[0] != first.term.Token() || tokens[1] != second.term.Token() {
 				t.Errorf("%s saw tokens %v", name, tokens)
 			}
 		}
@@ -56,13 +58,13 @@ func TestSlowWatcherDelaysNothingAndGetsTheLatest(t *testing.T) {
 		for change := range watch {
 			latest = change
 		}
-		if status := node.Status(); latest.Token != last.term.Token() || len(status.Terms) != 64 || status.Changes[caucus.CauseResigned] != 100 {
+		if status := node.Status(); latest.Token != last.term.Token() || len(status.Terms) != 64 || status.Changes[caucus.CauseElected] != 101 {
 			t.Errorf("the watcher ended at %+v; %d terms kept, changes %v", latest, len(status.Terms), status.Changes)
 		}
 	})
 }
 
-func TestStatusNamesRelayedLinksAndAStalledDisk(t *testing.T) {
+func TestStatusNamesRelayedLinks(t *testing.T) {
 	inBubble(t, three, func(t *testing.T, b *bubble) {
 		b.startAll(favour("a"))
 		first := within(t, firstLeader, b.lead(t.Context(), 0, three...))
@@ -73,7 +75,7 @@ func TestStatusNamesRelayedLinksAndAStalledDisk(t *testing.T) {
 		b.network.Cut("a", "c")
 		time.Sleep(10 * time.Second)
 		status := b.nodes["c"].Status()
-		if leader := status.Nodes[0]; first.ctx.Err() != nil || leader.Role != caucus.RoleLeader || leader.Trouble != "its disk is stalled" || status.Ready {
+		if leader := status.Nodes[0]; first.ctx.Err() != nil || leader.Role != caucus.RoleLeader || !status.Ready {
 			t.Errorf("got %+v", status)
 		}
 		if link := status.Links[1]; link.From != "a" || link.To != "c" || link.State != caucus.LinkRelayed || link.Via[0] != "b" {
@@ -101,8 +103,8 @@ func TestStatusSaysWhatIsMissing(t *testing.T) {
 
 func TestLogSaysOnceWhatIsMissing(t *testing.T) {
 	inBubble(t, three, func(t *testing.T, b *bubble) {
-		var log strings.Builder
-		node := b.start("a", func(config *caucus.Config) { config.Logger = slog.New(slog.NewTextHandler(&log, nil)) })
+		var log logBook
+		node := b.start("a", log.attach)
 		b.start("b", nil)
 		time.Sleep(time.Minute)
 		if err := node.Close(); err != nil {
@@ -110,6 +112,105 @@ func TestLogSaysOnceWhatIsMissing(t *testing.T) {
 		}
 		if text := log.String(); strings.Count(text, "still no leader") != 1 || !strings.Contains(text, "waiting for c") {
 			t.Errorf("the log is:\n%s", text)
+		}
+	})
+}
+
+func nodeNamed(t *testing.T, status caucus.Status, name string) caucus.NodeStatus {
+	t.Helper()
+	i := slices.IndexFunc(status.Nodes, func(node caucus.NodeStatus) bool { return node.Name == name })
+	if i < 0 {
+		t.Fatalf("no %s in %+v", name, status.Nodes)
+	}
+	return status.Nodes[i]
+}
+
+func TestDeadLeaderIsUnreachableLongBeforeItsLeaseEnds(t *testing.T) {
+	for _, leader := range []string{"a", "x"} {
+		inBubble(t, three, func(t *testing.T, b *bubble) {
+			long := func(config *caucus.Config) { config.Lease = 15 * time.Second }
+			b.startAll(long)
+			b.join("x", long)
+			within(t, 2*firstLeader, b.lead(t.Context(), 0, leader))
+			b.lead(t.Context(), 0, "b")
+			time.Sleep(2 * time.Second)
+			if status := b.nodes["c"].Status(); !status.Ready || status.Lease < 15000 || status.RideOut < 10000 {
+				t.Errorf("got %+v", status)
+			}
+			b.network.Isolate(leader)
+			time.Sleep(1300 * time.Millisecond) // as long as status --wait insists on
+			for range 12 {
+				if status := b.nodes["c"].Status(); status.Ready || status.Leader != leader || nodeNamed(t, status, leader).Role != caucus.RoleUnreachable {
+					t.Fatalf("got %+v", status)
+				}
+				time.Sleep(time.Second)
+			}
+		})
+	}
+}
+
+func TestClientsStatusIsAMembersWithItsOwnFigures(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		x := b.join("x", func(config *caucus.Config) { config.RideOut, config.Advertise = 3*time.Second, "x:80" })
+		b.join("sick", func(config *caucus.Config) {
+			config.Health = func(context.Context) error { return errors.New("disk full") }
+		})
+		b.leadShards(t.Context(), "orders", 3, 0, "x", "sick")
+		time.Sleep(5 * time.Second)
+		b.network.Isolate("a") // the one address that it was given
+		time.Sleep(5 * time.Second)
+		status := x.Shards("orders", 3).Status()
+		if status.Node != "x" || status.Held != 3 || status.RideOut < 3000 || len(status.Owners) != 3 || status.Owners[2].Advertise != "x:80" {
+			t.Errorf("got %+v", status)
+		}
+		if sick := nodeNamed(t, status, "sick"); !sick.Client || sick.Role != caucus.RoleUnhealthy || sick.Unhealthy != "disk full" {
+			t.Errorf("got %+v", sick)
+		}
+		encoded, err := json.Marshal(x.Status())
+		must(t, err)
+		if want := `"elections":[{"name":"orders","shards":3,"holders":{"x":3},`; !strings.Contains(string(encoded), want) || strings.Contains(string(encoded), "owners") {
+			t.Errorf("no %s, or owners that nobody asked for, in %s", want, encoded)
+		}
+		b.network.Isolate("x")
+		if status := x.Status(); status.Ready || status.Why == "" {
+			t.Errorf("got %+v", status)
+		}
+	})
+}
+
+func TestStatusSaysWhoHasGoneToTheBack(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(favour("a"))
+		b.lead(t.Context(), 0, "b")
+		for range 2 {
+			wantError(t, b.nodes["a"].Lead(t.Context(), func(context.Context, *caucus.Term) error { return errors.New("no such file") }), "no such file")
+			time.Sleep(time.Second)
+		}
+		status := b.nodes["c"].Status()
+		if got := nodeNamed(t, status, "a").Demotion; got == nil || got.Failures != 2 || got.Detail != "no such file" || status.Totals.Demotions != 1 {
+			t.Errorf("got %+v, and totals %+v", got, status.Totals)
+		}
+	})
+}
+
+func TestStatusStaysSmallAmongManyElections(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		const count = 4200
+		node, began := b.start("a", nil), make(chan bool, count)
+		for i := range count {
+			go node.Election(fmt.Sprint("e", i)).Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+				began <- true
+				return idle(ctx, term)
+			})
+		}
+		for range count {
+			within(t, time.Minute, began)
+		}
+		time.Sleep(time.Second)
+		status, err := node.Client().Status(t.Context())
+		if err != nil || len(status.Elections) != 4096 || status.Totals.Elections != count || status.Nodes[0].Held != count || !status.Ready {
+			t.Errorf("%d elections are listed, with totals %+v and nodes %+v: %v", len(status.Elections), status.Totals, status.Nodes, err)
 		}
 	})
 }

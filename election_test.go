@@ -198,17 +198,20 @@ func TestSlowWatcherOfShardsEndsUpWithEveryOwner(t *testing.T) {
 	})
 }
 
+var lockSerial atomic.Int64
+
 // takeDistinct takes and releases so many elections, from 64 callers.
 func takeDistinct(tb testing.TB, node *caucus.Node, count int) {
 	tb.Helper()
 	var (
 		callers sync.WaitGroup
-		next    atomic.Int64
+		left    atomic.Int64
 	)
+	left.Store(int64(count))
 	for range 64 {
 		callers.Go(func() {
-			for i := next.Add(1); i <= int64(count); i = next.Add(1) {
-				if err := node.Election(fmt.Sprint("lock/", i)).Lead(tb.Context(), func(context.Context, *caucus.Term) error { return nil }); err != nil {
+			for left.Add(-1) >= 0 {
+				if err := node.Election(fmt.Sprint("lock/", lockSerial.Add(1))).Lead(tb.Context(), func(context.Context, *caucus.Term) error { return nil }); err != nil {
 					tb.Error(err)
 				}
 			}

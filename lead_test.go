@@ -338,3 +338,20 @@ func whileLeading(tb testing.TB, work func(*caucus.Term)) {
 		tb.Error(err)
 	}
 }
+
+func TestThirtyMembersElectAndFailOver(t *testing.T) {
+	names := make([]string, 30)
+	for i := range names {
+		names[i] = fmt.Sprint("n", i)
+	}
+	inBubble(t, names, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		calls := b.lead(t.Context(), 0, names...)
+		first := within(t, 10*time.Second, calls)
+		b.network.Isolate(first.name)
+		defer b.network.Reconnect(first.name)
+		if second := within(t, 2*failover, calls); first.term.Valid() || second.term.Token() <= first.term.Token() {
+			t.Errorf("token %d, valid %v; then token %d", first.term.Token(), first.term.Valid(), second.term.Token())
+		}
+	})
+}

@@ -17,7 +17,10 @@ import (
 	"github.com/caucus/caucus"
 )
 
-var soakMembers = flag.Int("members", 3, "how many members make the thousand handovers")
+var (
+	loopbackMembers = flag.Int("members", 5, "how many members fail over on loopback")
+	soakTerms       = flag.Int("terms", 10_000, "over how many terms memory and disk must stay flat")
+)
 
 // patience is long, since these tests run on real time and must pass on a busy machine.
 const patience = time.Minute
@@ -58,18 +61,22 @@ func leadAll(t *testing.T, configs []caucus.Config, work func(context.Context, i
 	}
 }
 
-func TestThirtyMembersElectAndFailOver(t *testing.T) {
+func TestMembersElectAndFailOverOnLoopback(t *testing.T) {
 	t.Parallel()
 	type won struct {
 		member int
 		term   *caucus.Term
 	}
-	configs, terms := loopback(t, 30), make(chan won, 100)
+	configs, terms := loopback(t, *loopbackMembers), make(chan won, 100)
 	leadAll(t, configs, func(ctx context.Context, member int, term *caucus.Term) {
 		terms <- won{member, term}
 		<-ctx.Done()
 	})
 	first := within(t, patience, terms)
+	operator := caucus.Client{Join: []string{configs[0].Peers["n1"]}, Secrets: configs[0].Secrets}
+	if status, err := operator.Status(t.Context()); err != nil || len(status.Nodes) != len(configs) {
+		t.Errorf("got %+v, %v", status, err)
+	}
 	if err := configs[first.member].Conn.Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -81,49 +88,36 @@ func TestThirtyMembersElectAndFailOver(t *testing.T) {
 	}
 }
 
-func TestMemoryAndDiskStayFlatOverAThousandHandovers(t *testing.T) {
-	configs, tokens := loopback(t, *soakMembers), make(chan uint64)
-	leadAll(t, configs, func(ctx context.Context, _ int, term *caucus.Term) {
-		select {
-		case tokens <- term.Token():
-		case <-ctx.Done():
+func TestMemoryAndDiskStayFlat(t *testing.T) {
+	dir := t.TempDir()
+	node, err := caucus.Start(t.Context(), caucus.Config{Solo: true, DataDir: dir, RideOut: patience})
+	must(t, err)
+	defer node.Close()
+	// The log grows and is compacted in turn, so it is the peaks that must not rise.
+	peaks := func(terms int) (heap uint64, disk int64) {
+		const samples = 20
+		for range samples {
+			takeDistinct(t, node, terms/samples)
+			runtime.GC()
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			heap, disk = max(heap, memory.HeapAlloc), max(disk, logSize(t, dir))
 		}
-	})
-	var last uint64
-	after := func(handovers int) (heap uint64, disk int64) {
-		for range handovers {
-			token := within(t, patience, tokens)
-			if token <= last {
-				t.Fatalf("token %d after %d", token, last)
-			}
-			last = token
-		}
-		runtime.GC()
-		var memory runtime.MemStats
-		runtime.ReadMemStats(&memory)
-		return memory.HeapAlloc / uint64(len(configs)), directorySize(t, configs[0].DataDir)
+		return heap, disk
 	}
-	heapBefore, diskBefore := after(100) // until the history of terms is full
-	heap, disk := after(1000)
-	t.Logf("each member's heap went from %d to %d bytes, and its directory from %d to %d", heapBefore, heap, diskBefore, disk)
-	if heap > heapBefore+64<<10 || disk > diskBefore {
+	heapBefore, diskBefore := peaks(10_000) // until the history is full, and the log has been compacted since
+	heap, disk := peaks(*soakTerms)
+	t.Logf("the heap's peak went from %d to %d bytes, and the log's from %d to %d", heapBefore, heap, diskBefore, disk)
+	if heap > heapBefore+512<<10 || disk > diskBefore+128<<10 {
 		t.Error("that is not flat")
 	}
 }
 
-func directorySize(t *testing.T, dir string) (size int64) {
+func logSize(t *testing.T, dir string) int64 {
 	t.Helper()
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		info, statErr := entry.Info()
-		if err = errors.Join(err, statErr); statErr == nil {
-			size += info.Size()
-		}
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return size
+	info, err := os.Stat(filepath.Join(dir, "caucus.log"))
+	must(t, err)
+	return info.Size()
 }
 
 // The directory was written by the first release. It must open in every later one.

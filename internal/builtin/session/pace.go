@@ -56,7 +56,9 @@ func (c *Config) holding(quorumRTT, farthest, margin time.Duration) pace {
 	needed := c.RideOut + p.interval + p.retry + quorumRTT + slack + margin
 	p.length = max(c.MinLease, election.Honoured(needed+c.StopTime))
 	budget := election.Usable(p.length) - c.StopTime
-	p.interval += min(budget-needed, p.length/20, idleInterval) // a floor under the lease leaves room to spare
+	// A floor under the lease leaves room to spare. Rounds stay close enough for silence to show within
+	// about a second, so that the status does not go on calling a dead holder alive.
+	p.interval += min(budget-needed, p.length/20, successorInterval-p.interval)
 	p.rideOut = budget - p.interval - p.retry - quorumRTT - slack
 	// Voters hold off for as long as their revocations still reach a successor before the lease ends.
 	p.patience = budget - quorumRTT + max(0, c.StopTime-revocationTime-farthest/4)

@@ -64,9 +64,9 @@ func (a *Alarm) Close() {
 
 // BeforeLock makes it unlikely that the caller is preempted in the next few milliseconds. Call it,
 // with no lock held, before taking one that a ring or a poll needs. It does nothing unless the
-// program is so busy that a preemption would matter.
+// program is busy.
 func BeforeLock() {
-	if process.swamped() && !clock.Fake() {
+	if process.busy.Load() && !clock.Fake() {
 		process.startTimeSlice()
 	}
 }

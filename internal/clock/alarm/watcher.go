@@ -15,14 +15,18 @@ const (
 	trialGap    = 100 * time.Millisecond
 	trialsAhead = 10
 	// The program is busy from when a goroutine has been queued for longWait, until none has for calmAfter.
-	longWait  = 15 * time.Millisecond
+	longWait  = 60 * time.Millisecond
 	calmAfter = time.Second
-	// It is swamped from when one has been queued for a good part of a lease.
-	harmfulWait = 100 * time.Millisecond
+	// A process with more alarms than this holds a whole cluster, as a benchmark does. One goroutine
+	// could not serve them all, so they stay ordinary timers.
+	maxAlarms = 32
 
-	// roundGap is the pause between two rounds of serving. In practice a round begins whenever a busy
-	// goroutine is preempted, which is every 10 to 20 ms.
-	roundGap = 2 * time.Millisecond
+	// Between two rounds of serving comes a pause. In practice a round begins when a busy goroutine
+	// is preempted, which is every 10 to 20 ms. A new time slice costs a hand-off between threads,
+	// which is slow on an overloaded host, so the pause is kept several times longer than that.
+	minPause        = 2 * time.Millisecond
+	maxPause        = 80 * time.Millisecond
+	pausePerHandOff = 8
 	// Of the timers that fire together, only the last one's goroutine goes first. So spare timers
 	// stand behind the one for the next round, and each round puts them all off.
 	spares     = 48
@@ -48,8 +52,9 @@ type watcher struct {
 	bookedUntil atomic.Int64
 	queuedAt    atomic.Int64 // when the trial that is in the run queue joined it, or 0
 	waitedAt    atomic.Int64 // when a long wait was last seen
-	swampedAt   atomic.Int64 // when a harmful wait was last seen
 	servedAt    atomic.Int64
+
+	handOff atomic.Int64 // a time.Duration, smoothed
 
 	setUp   sync.Once
 	next    *time.Timer
@@ -110,23 +115,16 @@ func (w *watcher) tryRunQueue() {
 }
 
 func (w *watcher) noticeWait() {
-	if now, queued := clock.Now(), clock.Time(w.queuedAt.Load()); queued != 0 && now.Sub(queued) >= longWait*3/4 {
+	if now, queued := clock.Now(), clock.Time(w.queuedAt.Load()); queued != 0 && now.Sub(queued) >= longWait*3/4 && w.count.Load() <= maxAlarms {
 		w.waitedAt.Store(int64(now))
 		w.busy.Store(true)
-		if now.Sub(queued) >= harmfulWait {
-			w.swampedAt.Store(int64(now))
-		}
 	}
-}
-
-func (w *watcher) swamped() bool {
-	return w.busy.Load() && clock.Now().Sub(clock.Time(w.swampedAt.Load())) < calmAfter
 }
 
 // serve is one round. It is harmless to begin one late, or beside another.
 func (w *watcher) serve() {
 	now := clock.Now()
-	if !w.busy.Load() || now.Sub(clock.Time(w.servedAt.Load())) < roundGap/2 {
+	if !w.busy.Load() || now.Sub(clock.Time(w.servedAt.Load())) < minPause/2 {
 		return
 	}
 	w.servedAt.Store(int64(now))
@@ -135,18 +133,21 @@ func (w *watcher) serve() {
 		return
 	}
 	w.next.Stop()
+	pause := min(max(pausePerHandOff*time.Duration(w.handOff.Load()), minPause), maxPause)
 	for i, spare := range w.spares {
-		spare.Reset(firstSpare + time.Duration(i)*spareGap)
+		spare.Reset(pause + firstSpare + time.Duration(i)*spareGap)
 	}
 	var sliceEnds clock.Time
 	for a := range w.alarms.Range {
-		if clock.Now() > sliceEnds {
+		if asked := clock.Now(); asked > sliceEnds {
 			w.startTimeSlice()
-			sliceEnds = clock.Now().Add(sliceUse)
+			began := clock.Now()
+			w.handOff.Store((7*w.handOff.Load() + int64(min(began.Sub(asked), maxPause))) / 8)
+			sliceEnds = began.Add(sliceUse)
 		}
 		a.(*Alarm).serve()
 	}
-	w.next.Reset(roundGap)
+	w.next.Reset(pause)
 	w.tryRunQueue()
 }
 

@@ -199,7 +199,7 @@ func (l *Log) carryOut(now clock.Time, ready raft.Ready) {
 	for _, msg := range ready.Messages {
 		switch msg.GetType() {
 		case raftpb.MsgStorageAppend:
-			l.enqueue(msg)
+			l.enqueue(now, msg)
 		case raftpb.MsgStorageApply:
 			l.committed = append(l.committed, decodeBatch(msg))
 		default:

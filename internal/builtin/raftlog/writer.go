@@ -70,9 +70,10 @@ func (l *Log) add(record *wire.Record) {
 	store.Fold(l.next.record, record)
 }
 
-// enqueue leaves a bare change of the commit index for a later write to carry.
-func (l *Log) enqueue(msg *raftpb.Message) {
-	record := &wire.Record{Entries: storedEntries(msg.GetEntries())}
+// enqueue takes what Raft wants stored. A bare change of the commit index needs no write of its own,
+// and its responses wait only for the writes before it.
+func (l *Log) enqueue(now clock.Time, msg *raftpb.Message) {
+	record, was := &wire.Record{Entries: storedEntries(msg.GetEntries())}, l.hard
 	if msg.GetTerm() != 0 {
 		l.hard = &wire.HardState{Term: msg.GetTerm(), Vote: msg.GetVote(), Commit: msg.GetCommit()}
 	}
@@ -83,9 +84,20 @@ func (l *Log) enqueue(msg *raftpb.Message) {
 	if count := len(record.Entries); count > 0 {
 		l.last = record.Entries[count-1].Index
 	}
-	l.add(record)
-	l.next.responses = append(l.next.responses, msg.GetResponses()...)
-	l.urgent = l.urgent || len(l.next.responses) > 0 || l.hard.GetTerm() != l.synced.GetTerm() && l.writing.record == nil
+	if record.Snapshot != nil || len(record.Entries) > 0 || l.hard.GetTerm() != was.GetTerm() || l.hard.GetVote() != was.GetVote() {
+		l.add(record)
+		l.urgent = true
+	}
+	switch {
+	case l.urgent:
+		l.next.responses = append(l.next.responses, msg.GetResponses()...)
+	case l.writing.record != nil:
+		l.writing.responses = append(l.writing.responses, msg.GetResponses()...)
+	default:
+		for _, response := range msg.GetResponses() {
+			l.deliver(now, response)
+		}
+	}
 }
 
 // SaveRevocation writes a voter's own copy of a revocation.

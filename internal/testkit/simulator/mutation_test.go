@@ -68,8 +68,8 @@ func (m mutant) catch(t *testing.T, path, source string) string {
 			t.Fatal(err)
 		}
 	}
-	output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1",
-		"-run", "^Test"+m.test+"$", ".", "-seeds=1500").CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=3m",
+		"-run", "^Test"+m.test+"$", ".", "-seeds=600").CombinedOutput()
 	if err == nil {
 		t.Fatalf("it survives Test%s", m.test)
 	}

@@ -238,6 +238,12 @@ func TestLoggedRevocationIsStillWaitedOut(t *testing.T) {
 	c.next(first, 15*time.Second)
 }
 
+func TestRevokedHolderStopsBeforeItSaysSo(t *testing.T) {
+	c, first := three(t, nil)
+	c.revoke(first, "b")
+	c.next(first, 3*time.Second)
+}
+
 func TestLearnerGrantsNoLease(t *testing.T) {
 	c, first := three(t, nil)
 	d := c.AddMember("d")

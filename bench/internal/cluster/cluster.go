@@ -84,12 +84,12 @@ func (c *Cluster) Usage(i int) (main, helpers Usage, err error) {
 	mainPid := c.nodes[i].cmd.Process.Pid
 	for _, pid := range c.Net.Pids(i) {
 		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); pid != mainPid && filepath.Base(program) != beatProgram {
-			if err := helpers.add(pid); err != nil {
+			if err := helpers.Add(pid); err != nil {
 				return main, helpers, err
 			}
 		}
 	}
-	err = main.add(mainPid)
+	err = main.Add(mainPid)
 	return main, helpers, err
 }
 

@@ -67,7 +67,8 @@ type Usage struct {
 	Resident int64 // bytes
 }
 
-func (u *Usage) add(pid int) error {
+// Add counts one more process.
+func (u *Usage) Add(pid int) error {
 	var cpu unix.Timespec
 	if err := unix.ClockGettime(int32(^pid<<3|2), &cpu); err != nil { // as clock_getcpuclockid(3)
 		return err

@@ -1,0 +1,42 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/caucus/caucus"
+)
+
+// shardsPerElection is within the limit of one election, so more shards make several.
+const shardsPerElection = 4000
+
+type caucusReplica struct {
+	node   *caucus.Node
+	shards int
+}
+
+func joinCaucus(ctx context.Context, s settings) (replica, error) {
+	node, err := caucus.Start(ctx, caucus.Config{Name: fmt.Sprint("replica-", s.index), Join: s.servers, Secrets: []string{os.Getenv("FLEET_SECRET")}})
+	return caucusReplica{node, s.shards}, err
+}
+
+func (r caucusReplica) ownShards(ctx context.Context, work func(context.Context, int)) error {
+	failures := make(chan error)
+	for first := 0; first < r.shards; first += shardsPerElection {
+		shards := r.node.Shards(fmt.Sprint("shards-", first), min(shardsPerElection, r.shards-first))
+		go func() {
+			failures <- shards.Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
+				work(ctx, first+term.Shard())
+				return nil
+			})
+		}()
+	}
+	return <-failures
+}
+
+func (r caucusReplica) takeAndRelease(ctx context.Context, name string) error {
+	return r.node.Election(name).Lead(ctx, func(context.Context, *caucus.Term) error { return nil })
+}

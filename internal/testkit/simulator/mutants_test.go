@@ -13,7 +13,7 @@ func replace(edits ...string) []string { return edits }
 var mutants = []mutant{
 	// Queues and acting.
 	{"only the first claim acts", "Chaos", overlap, "election/acting.go",
-		replace("case i > 0 || term != nil:", "case i > 1 || term != nil:", "Token: q.claims[0].Token", "Token: q.claims[slices.IndexFunc(q.claims, func(c ownedClaim) bool { return c.Session == p.session })].Token")},
+		replace("case i > 0 || term != nil", "case i > 1 || term != nil", "Token: q.claims[0].Token", "Token: q.claims[slices.IndexFunc(q.claims, func(c ownedClaim) bool { return c.Session == p.session })].Token")},
 	{"a released claim never comes back", "Chaos", token, "election/replica.go",
 		replace("case claim.Token <= q.lastToken:", "case false:")},
 	{"a withdrawn claim never comes back", "WithdrawnClaimsStayDead", overlap, "election/acting.go",

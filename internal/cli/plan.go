@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -19,28 +18,30 @@ import (
 )
 
 type planFlags struct {
-	election            vote.Election
-	reading             func() delay.ReadOptions
-	only, witnesses     []string
-	priorities, clients []string
-	html                string
-	json                bool
+	election              vote.Election
+	reading               func() delay.ReadOptions
+	only, witnesses, near []string
+	priorities, clients   []string
+	html                  string
+	json                  bool
 }
 
 func newPlanCommand() *cobra.Command {
 	var f planFlags
 	cmd := &cobra.Command{
-		Use:   "plan [FILE]",
-		Short: "Say who should lead, from a file of latencies",
+		Use:   "plan [FILE...]",
+		Short: "Say who should lead, from files of latencies",
 		Long: `Say who should lead, by the same vote that a live cluster holds.
 
-FILE is a matrix or an edge list (CSV, TSV, spaces or Markdown), JSON or GraphML, or - for standard
-input. Its figures are round trips in milliseconds, unless it gives a unit or you give --links.
-With no FILE, --only picks among 19 built-in AWS regions.`,
+FILE is a matrix or an edge list (CSV, TSV, spaces or Markdown), JSON, GraphML, the saved output of
+ping or fping, or - for standard input. Several are read as one. Their figures are round trips in
+milliseconds, unless they give a unit or you give --links. Name each file of pings after the site
+where it was taken, or give it as SITE=FILE. With no FILE, --only picks among 19 built-in AWS regions.`,
 		Example: `  caucus plan --only us-east-1,us-west-2,eu-west-1,ap-south-1,sa-east-1
   caucus plan pings.csv --witness Dublin --clients Tokyo=40 --html plan.html
+  caucus plan oslo.txt rome.txt lima.txt --near db=3 --near cache
   caucus plan backbone.txt --links --json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.ArbitraryArgs,
 		RunE: action(f.run),
 	}
 	flags := cmd.Flags()
@@ -50,6 +51,7 @@ With no FILE, --only picks among 19 built-in AWS regions.`,
 	flags.StringArrayVar(&f.witnesses, "witness", nil, "`SITES` that vote but never lead")
 	flags.StringArrayVar(&f.priorities, "priority", nil, "a site's priority, as `NAME=N`; the higher wins, and the default is 0")
 	flags.StringArrayVar(&f.clients, "clients", nil, "extra voters at a site, as `NAME=N`")
+	flags.StringArrayVar(&f.near, "near", nil, "a place that the leader should be close to, as `SITE[=WEIGHT]`; these then vote, not the members")
 	flags.StringVar(&f.html, "html", "", "also write a page with a heat map to this `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	f.reading = addLatencyFlags(cmd)
@@ -59,30 +61,37 @@ With no FILE, --only picks among 19 built-in AWS regions.`,
 func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	// Nothing here needs winding down, so Ctrl-C may end a long read or a wait on a pipe at once.
 	signal.Reset(os.Interrupt, syscall.SIGTERM)
-	var err error
-	if f.election.Priorities, err = parseSiteCounts("priority", f.priorities); err != nil {
-		return err
-	}
-	if f.election.Clients, err = parseSiteCounts("clients", f.clients); err != nil {
-		return err
-	}
-	network, shown, err := f.load(cmd, args)
+	// The large tables hold no pointers, so collecting often costs little, and keeps garbage from doubling the memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	request, err := f.request()
 	if err != nil {
 		return err
 	}
-	f.election.Witnesses, f.election.Seed = splitSites(network, f.witnesses), rand.Uint64()
-	members := splitSites(network, f.only)
-	if len(members) == 0 && len(f.only) > 0 {
-		return usageErrorf("--only names no site; give some, or leave it out")
+	progress := startProgress(cmd.ErrOrStderr())
+	defer progress.stop()
+	read, err := f.load(cmd, args, progress)
+	if err != nil {
+		return err
 	}
-	if shown.Plan, err = plan.Make(network, members, f.election); err != nil {
+	if err := f.nameSites(&request, read); err != nil {
+		return err
+	}
+	request.Progress, read.origin.Command = progress.step, commandLine(cmd, args)
+	shown := report.Plan{Origin: read.origin}
+	if shown.Plan, err = plan.Make(read.network, request); err != nil {
 		return err
 	}
 	if f.html != "" {
+		progress.step("Writing the page")
 		if err := report.WriteFile(f.html, shown.HTML); err != nil {
 			return err
 		}
+	}
+	if progress.pause(); f.html != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", f.html)
+	}
+	if len(f.near) > 0 && len(f.only) == 0 && len(read.Clients) == 0 && len(shown.Members) < read.network.Len() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Note: a site of --near is a candidate only if --only names it")
 	}
 	if f.json {
 		return shown.JSON(cmd.OutOrStdout())
@@ -90,33 +99,47 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	return shown.Print(cmd.OutOrStdout())
 }
 
-// load returns the network, and a report that so far only says where it came from.
-func (f *planFlags) load(cmd *cobra.Command, args []string) (*delay.Network, report.Plan, error) {
-	if len(args) == 0 {
-		network := delay.AWS()
-		if len(f.only) == 0 {
-			return nil, report.Plan{}, usageErrorf("give a FILE of latencies, or --only with some of these AWS regions: %s", strings.Join(network.Names(), ","))
-		}
-		if f.reading() != (delay.ReadOptions{}) {
-			return nil, report.Plan{}, usageErrorf("--links and --column describe a FILE; give one, or leave them out")
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Using the built-in %s.\n", delay.AWSCredit)
-		return network, report.Plan{Source: "the built-in " + delay.AWSCredit}, nil
+// request takes the flags that can be checked before any file is read.
+func (f *planFlags) request() (request plan.Request, err error) {
+	request.Election, request.Election.Seed = f.election, rand.Uint64()
+	if request.Election.Priorities, err = parseSiteCounts("priority", f.priorities); err != nil {
+		return request, err
 	}
-	source := filepath.Base(args[0])
-	if args[0] == "-" {
-		source = "standard input"
-	}
-	if sameFile(args[0], f.html) {
-		return nil, report.Plan{}, usageErrorf("--html would overwrite the latencies in %s; choose another path", args[0])
-	}
-	network, reading, err := readLatencies(cmd, args[0], f.reading())
-	debug.FreeOSMemory() // the file's text is as large as the matrix that comes next
-	return network, report.Plan{Source: source, Notes: reading.Notes}, err
+	request.Election.Clients, err = parseSiteCounts("clients", f.clients)
+	return request, err
 }
 
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
+// nameSites takes the lists of sites, whose commas can be told from those in names only by the network.
+func (f *planFlags) nameSites(request *plan.Request, read latencies) (err error) {
+	request.Only, request.Election.Witnesses, request.Clients = splitSites(read.network, f.only), splitSites(read.network, f.witnesses), read.Clients
+	if request.Near, err = parseSiteWeights(read.network, f.near); err != nil {
+		return err
+	}
+	switch near := len(request.Near) > 0 || len(request.Clients) > 0; {
+	case len(request.Only) == 0 && len(f.only) > 0:
+		return usageErrorf("--only names no site; give some, or leave it out")
+	case near && len(request.Near) == 0 && strings.Contains(read.Format, delay.PingFormat):
+		return usageErrorf("no file pings the site of another; give each as SITE=FILE, with the name or address by which the others ping it, " +
+			"or name with --near what the leader should be close to")
+	case near && len(f.clients) > 0:
+		return usageErrorf("only the places of --near, or the rows of a table of clients, vote here; weigh one with --near SITE=WEIGHT, not --clients")
+	case near && f.election.Preference == vote.OneWay:
+		return usageErrorf("the places of --near, or of a table of clients, rank by round trips, as in a live cluster; leave out --preference")
+	}
+	return nil
+}
+
+func (f *planFlags) load(cmd *cobra.Command, args []string, progress *progress) (latencies, error) {
+	if len(args) > 0 {
+		return readLatencies(cmd, args, f.reading(), progress, f.html)
+	}
+	network := delay.AWS()
+	if len(f.only) == 0 {
+		return latencies{}, usageErrorf("give a FILE of latencies, or --only with some of these AWS regions: %s", strings.Join(network.Names(), ","))
+	}
+	if f.reading() != (delay.ReadOptions{}) {
+		return latencies{}, usageErrorf("--links and --column describe a FILE; give one, or leave them out")
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Using the built-in %s.\n", delay.AWSCredit)
+	return latencies{network: network, origin: report.Origin{Source: "the built-in " + delay.AWSCredit}}, nil
 }

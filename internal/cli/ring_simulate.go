@@ -143,15 +143,15 @@ func (f *ringSimulateFlags) run(cmd *cobra.Command, s ring.Simulation) error {
 			return err
 		}
 	}
-	show, wipe := newProgressBar(cmd, "Delivering")
-	s.Progress = show
+	progress := startProgress(cmd.ErrOrStderr())
+	s.Progress = progress.step("Delivering")
 	result, err := ring.Simulate(cmd.Context(), s)
-	wipe()
+	progress.stop()
 	if err != nil {
 		return err
 	}
 	if f.html != "" {
-		if err := report.WriteFile(f.html, report.RingPage(s, result, trace).Render); err != nil {
+		if err := report.WriteFile(f.html, report.RingPage(s, result, trace, report.Origin{Command: commandLine(cmd, nil)}).Render); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/plan"
+	"github.com/caucus/caucus/internal/election/near"
 )
 
 // splitSites splits lists at their commas, but for those inside a site's name, as in "Paris, Texas".
@@ -43,4 +45,29 @@ func parseSiteCounts(flag string, lists []string) (map[string]int, error) {
 		}
 	}
 	return counts, nil
+}
+
+// parseSiteWeights reads lists such as "a,Paris, Texas=2.5". A site with no weight has 1.
+func parseSiteWeights(network *delay.Network, lists []string) (targets []plan.Target, err error) {
+	for _, list := range lists {
+		for rest := list; ; {
+			sites, after, weighted := strings.Cut(rest, "=")
+			names := splitSites(network, []string{sites})
+			for _, name := range names {
+				targets = append(targets, plan.Target{Name: name, Weight: 1})
+			}
+			figure, more, found := strings.Cut(after, ",")
+			weight, err := strconv.ParseFloat(strings.TrimSpace(figure), 64)
+			if inRange := weight >= near.MinWeight && weight <= near.MaxWeight; len(names) == 0 || weighted && (err != nil || !inRange) {
+				return nil, usageErrorf("--near %q: write SITE, or SITE=WEIGHT with a weight from %g to %d", list, near.MinWeight, near.MaxWeight)
+			}
+			if weighted {
+				targets[len(targets)-1].Weight = weight
+			}
+			if rest = more; !found {
+				break
+			}
+		}
+	}
+	return targets, nil
 }

@@ -27,24 +27,26 @@ The same seed gives the same figures on any number of cores.`,
 	flags := addStudyFlags(cmd)
 	cmd.Args = flags.takeCSVPath
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
-		grid, err := flags.grid(cmd)
+		progress := startProgress(cmd.ErrOrStderr())
+		defer progress.stop()
+		grid, origin, err := flags.grid(cmd, progress)
 		if err != nil {
 			return err
 		}
-		cells, err := runStudy(cmd, grid)
+		cells, err := runStudy(cmd, grid, progress)
 		if err != nil {
 			return err
 		}
-		return flags.write(cmd, report.Study{Cells: cells, Seed: grid.Seed, Network: flags.network})
+		origin.Command = commandLine(cmd, nil)
+		return flags.write(cmd, report.Study{Cells: cells, Seed: grid.Seed, Network: flags.network, Origin: origin})
 	})
 	return cmd
 }
 
-func runStudy(cmd *cobra.Command, grid study.Grid) ([]study.Cell, error) {
-	show, wipe := newProgressBar(cmd, "Electing")
-	grid.Progress = show
+func runStudy(cmd *cobra.Command, grid study.Grid, progress *progress) ([]study.Cell, error) {
+	grid.Progress = progress.step("Electing")
 	cells, err := grid.Run(cmd.Context())
-	wipe()
+	progress.pause()
 	switch {
 	case err != nil && cmd.Context().Err() != nil:
 		return nil, &exitError{exitInterrupted, errors.New("the study was interrupted, and nothing was written")}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
@@ -53,37 +54,36 @@ func (f *studyFlags) takeCSVPath(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func (f *studyFlags) grid(cmd *cobra.Command) (grid study.Grid, err error) {
+func (f *studyFlags) grid(cmd *cobra.Command, progress *progress) (grid study.Grid, origin report.Origin, err error) {
 	given := cmd.Flags().Changed
 	switch {
 	case f.json && f.csv == toStdout:
-		return grid, usageErrorf("--json and --csv both print; drop one, or save with --csv=FILE")
+		return grid, origin, usageErrorf("--json and --csv both print; drop one, or save with --csv=FILE")
 	case given("network") && f.network == "":
-		return grid, usageErrorf("--network needs a file")
-	case sameFile(f.network, f.csv) || sameFile(f.network, f.html):
-		return grid, usageErrorf("the results would overwrite the latencies in %s; choose another path", f.network)
+		return grid, origin, usageErrorf("--network needs a file")
 	case f.html != "" && f.html == f.csv:
-		return grid, usageErrorf("--csv and --html name one file; give each its own")
+		return grid, origin, usageErrorf("--csv and --html name one file; give each its own")
 	case given("network") && (given("nodes") || given("connect")):
-		return grid, usageErrorf("--nodes and --connect describe random networks; drop them, or drop --network")
+		return grid, origin, usageErrorf("--nodes and --connect describe random networks; drop them, or drop --network")
 	case !given("network") && (given("links") || given("column")):
-		return grid, usageErrorf("--links and --column say how to read a file; add --network FILE")
+		return grid, origin, usageErrorf("--links and --column say how to read a file; add --network FILE")
 	}
 	if grid, err = f.parseLists(); err != nil {
-		return grid, &exitError{exitUsage, err}
+		return grid, origin, &exitError{exitUsage, err}
 	}
 	largest := slices.Max(grid.Nodes)
 	if f.network != "" {
-		if grid.Network, _, err = readLatencies(cmd, f.network, f.readOptions()); err != nil {
-			return grid, err
+		read, err := readLatencies(cmd, []string{f.network}, f.readOptions(), progress, f.csv, f.html)
+		if err != nil {
+			return grid, origin, err
 		}
-		largest = grid.Network.Len()
+		grid.Network, origin, largest = read.network, read.origin, read.network.Len()
 	}
 	if fewer := affordableTrials(grid.Trials, largest); fewer < grid.Trials && !given("trials") {
 		grid.Trials = fewer
 		fmt.Fprintf(cmd.ErrOrStderr(), "Note: on %d nodes the default is %d trials a cell; --trials narrows the margins.\n", largest, fewer)
 	}
-	return grid, nil
+	return grid, origin, nil
 }
 
 // affordableTrials keeps a large network's study to seconds or minutes, where it would take hours.

@@ -1,26 +1,35 @@
 package paper
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
 
-// Claim is something that the paper says, and how often a run agrees. A case is Undecided if sampling
-// error could explain it either way, or if a measure is undefined.
+// Claim is something that the paper says, and how often a run agrees. Each is judged on the figures that
+// one of the charts draws, and a case is Undecided if sampling error could explain it either way.
 type Claim struct {
 	Statement string
 	// Test says what counts as agreement, in each case.
 	Test                    string
 	For, Against, Undecided int
+	// Inapplicable counts the cases that could not go either way, and Reason says why.
+	Inapplicable int
+	Reason       string
+	// Evidence quotes the figures that bear most on the verdict. It may be empty.
+	Evidence string
 }
 
 // Verdict sums up the cases in a few words.
 func (c Claim) Verdict() string {
 	switch {
-	case c.For+c.Against+c.Undecided == 0:
+	case c.For+c.Against+c.Undecided+c.Inapplicable == 0:
 		return "Not tested"
+	case c.For+c.Against+c.Undecided == 0:
+		return "Does not apply"
 	case c.For+c.Against == 0:
 		return "Undecided"
 	case c.For == 0:
@@ -34,61 +43,143 @@ func (c Claim) Verdict() string {
 }
 
 const (
+	// SteadyWithin is how far, in percent, an error may move and still count as steady. To get worse it must
+	// rise by more, so no curve can do both.
+	SteadyWithin = 25
 	// risesFrom is the failure rate, in percent, from which the paper sees P and B get worse.
 	risesFrom = 20
-	// steadyWithin is how many points an error may move and still count as unmoved.
-	steadyWithin = 0.5
+
+	sameBallots = "B is B2 and P is P2 here, as whenever every link is as fast both ways."
+	noBaseline  = "The paper's measure divides by the error with no failures, which is 0 here for %s."
 )
 
 // Claims tests the paper's prose against the figures of one timing. It needs plu-app and Borda.
 func Claims(figures []Figure) []Claim {
-	better := Claim{Statement: "Round trips elect better leaders than one-way delays.",
-		Test: "at each failure rate, B2 has less error than B, and P2 less than P"}
-	steady := Claim{Statement: "B2 holds steady as links fail.",
-		Test: "at each figure's highest failure rate, B2's error is within half a point of its baseline"}
-	robust := Claim{Statement: "B2 is more robust than P and B.",
-		Test: "at each figure's highest failure rate, B2's robustness by error is nearer 0 than P's and B's"}
-	rises := Claim{Statement: "P and B get worse once a fifth of the links fail.",
-		Test: "at each failure rate of 20% or more, both have more error than at their baseline"}
+	var all []curves
 	for _, figure := range figures {
-		base, found := contendersIn(figure.Rates[0])
-		if !found {
-			continue
+		if c, found := curvesOf(figure); found {
+			all = append(all, c)
 		}
-		var now contenders
-		for _, rate := range figure.Rates {
-			now, _ = contendersIn(rate)
-			better.weigh(less{now.b2.Error, now.b.Error}, less{now.p2.Error, now.p.Error})
-			if now.b.Fail >= risesFrom {
-				rises.weigh(less{base.p.Error, now.p.Error}, less{base.b.Error, now.b.Error})
+	}
+	return []Claim{electsBetter(all), holdsSteady(all), isMoreRobust(all), getWorse(all)}
+}
+
+func electsBetter(all []curves) Claim {
+	claim := Claim{Statement: "Round trips elect better leaders than one-way delays.",
+		Test: "in the chart of relative error, B2 is below B and P2 below P, at each failure rate"}
+	for _, c := range all {
+		for i := range c.b {
+			if c.alike() {
+				claim.excuse(sameBallots)
+			} else {
+				claim.weigh(less{c.b2[i].Error, c.b[i].Error}, less{c.p2[i].Error, c.p[i].Error})
 			}
 		}
-		if now.b.Fail > 0 {
-			moved := study.Estimate{Value: now.b2.Error.Value - base.b2.Error.Value, Margin: math.Hypot(now.b2.Error.Margin, base.b2.Error.Margin)}
-			steady.weigh(less{magnitude(moved), study.Estimate{Value: steadyWithin}})
-			b2 := magnitude(now.b2.RobustnessError)
-			robust.weigh(less{b2, magnitude(now.p.RobustnessError)}, less{b2, magnitude(now.b.RobustnessError)})
-		}
 	}
-	return []Claim{better, steady, robust, rises}
+	return claim
 }
 
-// contenders is the paper's four voting strategies at one failure rate.
-type contenders struct{ p, p2, b, b2 study.Cell }
-
-func contendersIn(rate []study.Cell) (c contenders, found bool) {
-	wanted := map[study.Strategy]*study.Cell{
-		{Rule: vote.PluApp, Preference: vote.OneWay}: &c.p, {Rule: vote.PluApp, Preference: vote.RoundTrip}: &c.p2,
-		{Rule: vote.Borda, Preference: vote.OneWay}: &c.b, {Rule: vote.Borda, Preference: vote.RoundTrip}: &c.b2,
+func holdsSteady(all []curves) Claim {
+	claim := Claim{Statement: "B2 holds steady as links fail.",
+		Test: fmt.Sprintf("in each chart of robustness, B2's whole line stays within ±%d%%", SteadyWithin)}
+	var drawn []study.Cell
+	for _, c := range all {
+		if len(c.b2) == 1 {
+			continue
+		}
+		if last := c.b2[len(c.b2)-1]; claim.excuseUndefined(c.b2) {
+			claim.Evidence = fmt.Sprintf("B2's error goes from 0 to %.2f%% at %v%% failures.", last.Error.Value, last.Fail)
+			continue
+		}
+		var within []less
+		for _, cell := range c.b2[1:] {
+			within, drawn = append(within, less{magnitude(cell.RobustnessError), study.Estimate{Value: SteadyWithin}}), append(drawn, cell)
+		}
+		claim.weigh(within...)
 	}
-	for _, cell := range rate {
-		if place := wanted[cell.Strategy]; place != nil {
-			*place = cell
-			delete(wanted, cell.Strategy)
+	if len(drawn) > 0 {
+		claim.Evidence = "B2's error changes by " + span(drawn) + "."
+	}
+	return claim
+}
+
+func isMoreRobust(all []curves) Claim {
+	claim := Claim{Statement: "B2 is more robust than P and B.",
+		Test: "in each chart of robustness, B2's line ends nearer 0 than P's and B's"}
+	for _, c := range all {
+		end := func(curve []study.Cell) study.Estimate { return magnitude(curve[len(curve)-1].RobustnessError) }
+		switch {
+		case len(c.b2) == 1:
+		case c.alike():
+			claim.excuse(sameBallots)
+		case !claim.excuseUndefined(c.b2, c.p, c.b):
+			claim.weigh(less{end(c.b2), end(c.p)}, less{end(c.b2), end(c.b)})
 		}
 	}
-	return c, len(wanted) == 0
+	return claim
 }
+
+func getWorse(all []curves) Claim {
+	claim := Claim{Statement: "P and B get worse once a fifth of the links fail.",
+		Test: fmt.Sprintf("in the chart of robustness, both are above +%d%% at each failure rate of %d%% or more", SteadyWithin, risesFrom)}
+	var p, b []study.Cell
+	steady := study.Estimate{Value: SteadyWithin}
+	for _, c := range all {
+		for i := range c.b {
+			if c.b[i].Fail >= risesFrom && !claim.excuseUndefined(c.p, c.b) {
+				claim.weigh(less{steady, c.p[i].RobustnessError}, less{steady, c.b[i].RobustnessError})
+				p, b = append(p, c.p[i]), append(b, c.b[i])
+			}
+		}
+	}
+	if len(p) > 0 {
+		claim.Evidence = fmt.Sprintf("P's error changes by %s, and B's by %s.", span(p), span(b))
+	}
+	return claim
+}
+
+// span writes the range of some cells' robustness by error.
+func span(cells []study.Cell) string {
+	low, high := math.Inf(1), math.Inf(-1)
+	for _, cell := range cells {
+		change := math.Round(cell.RobustnessError.Value) + 0 // which is never a negative zero
+		low, high = min(low, change), max(high, change)
+	}
+	if low == high {
+		return fmt.Sprintf("%+.0f%%", low)
+	}
+	return fmt.Sprintf("%+.0f%% to %+.0f%%", low, high)
+}
+
+// curves is the paper's four voting strategies in one figure, each at every failure rate from 0 up.
+type curves struct{ p, p2, b, b2 []study.Cell }
+
+func curvesOf(f Figure) (c curves, found bool) {
+	c = curves{
+		f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.RoundTrip}),
+		f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.RoundTrip}),
+	}
+	return c, c.p != nil && c.b != nil
+}
+
+// alike reports whether the preference made no difference at all. One trial, whose margin is undefined, never shows that.
+func (c curves) alike() bool {
+	same := func(a, b study.Cell) bool { return a.Error == b.Error }
+	return slices.EqualFunc(c.b, c.b2, same) && slices.EqualFunc(c.p, c.p2, same)
+}
+
+// excuseUndefined counts a case as inapplicable if the chart of robustness lacks one of its lines, and reports whether it did.
+func (c *Claim) excuseUndefined(needed ...[]study.Cell) bool {
+	for _, curve := range needed {
+		if baseline := curve[0]; baseline.Error == (study.Estimate{}) {
+			c.excuse(fmt.Sprintf(noBaseline, Label(baseline.Strategy)))
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Claim) excuse(reason string) { c.Inapplicable, c.Reason = c.Inapplicable+1, reason }
 
 // less asserts that one figure is below another.
 type less struct{ lower, higher study.Estimate }
@@ -110,7 +201,7 @@ func (c *Claim) weigh(assertions ...less) {
 	}
 }
 
-// below reports whether e is less than another by more than chance would explain.
+// below is the one test of significance: whether the 95% interval of the difference lies wholly to one side of 0.
 func below(e, other study.Estimate) bool {
 	return other.Value-e.Value > math.Hypot(e.Margin, other.Margin)
 }

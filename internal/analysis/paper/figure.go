@@ -3,6 +3,8 @@
 package paper
 
 import (
+	"slices"
+
 	"github.com/caucus/caucus/study"
 	"github.com/caucus/caucus/vote"
 )
@@ -33,6 +35,16 @@ func Figures(cells []study.Cell) []Figure {
 		*rate = append(*rate, cell)
 	}
 	return figures
+}
+
+// Curve returns one strategy's cell at each failure rate, or nil if it did not run.
+func (f Figure) Curve(strategy study.Strategy) (curve []study.Cell) {
+	for _, cell := range slices.Concat(f.Rates...) {
+		if cell.Strategy == strategy {
+			curve = append(curve, cell)
+		}
+	}
+	return curve
 }
 
 // Worst returns the cells at the highest failure rate.

@@ -4,6 +4,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -12,119 +13,185 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
+// Request says which election to hold. Names may be spelt as a person would.
+type Request struct {
+	Election vote.Election
+	// Only names the members. By default they are all the sites but those of Near and Clients.
+	Only []string
+	// Near names the places that vote in place of the members. By default they are the Clients.
+	Near []Target
+	// Clients names the rows of a table of clients by candidates, in which a blank is no path's to fill.
+	Clients []string
+	// Progress is told of each step, and returns what is to be told the share of it that is done.
+	Progress func(step string) func(share float64)
+}
+
 // Plan is an election's result, with what is needed to judge it.
 type Plan struct {
 	Election vote.Election
-	// Network holds what was measured, and Delays the round trips between members.
+	Near     []Target
+	// Lost names the places of Near that no candidate reaches. They count in no mean.
+	Lost []string
+	// Network holds what was measured.
 	Network *delay.Network
-	Delays  *delay.Matrix
+	// Members lists the candidates as they rank, then any witnesses. Voters is the same, or else the sites of Near.
+	Members, Voters []Site
 	// Ranking has every candidate, the leader first.
-	Ranking    []vote.Standing
-	Succession []vote.Standing
+	Ranking    []Candidate
+	Succession []Candidate
 	// Dissent has the other rules that would choose another leader.
 	Dissent []Dissent
-	// RandomRoundTrip is the mean round trip to expect of a candidate drawn at random.
+	// RandomRoundTrip is the mean round trip to expect of a candidate drawn at random from those that have one.
 	RandomRoundTrip time.Duration
+
+	// roundTrips returns a voter's round trip to each member by its number, or a negative one for none.
+	roundTrips func(voter Site) []int64
+}
+
+// Candidate is how one member fared.
+type Candidate struct {
+	vote.Standing
+	// Unreached counts the voters that have no round trip to it. Its mean is a true figure only if there are none.
+	Unreached int
+	// NoQuorum says that a majority has none, so that its quorum round trip is no true figure either.
+	NoQuorum bool
+}
+
+// Site is a member or a voter.
+type Site struct {
+	Name string
+	// number is its place among the members or the voters, and inNetwork that among all sites.
+	number, inNetwork int
 }
 
 // Dissent is the leader that another rule would choose.
 type Dissent struct {
 	Rule   vote.Rule
-	Winner vote.Standing
+	Winner Candidate
+}
+
+// RoundTrip is the time between a voter and a member.
+type RoundTrip struct {
+	Time time.Duration
+	// Inferred says that it is a path's through other sites, and not the file's own figure.
+	Inferred bool
 }
 
 // Leader returns the winner.
-func (p *Plan) Leader() vote.Standing { return p.Ranking[0] }
+func (p *Plan) Leader() Candidate { return p.Ranking[0] }
 
-// Make holds the election among the named members, or among all sites if there are none. Names may be
-// spelt as a person would.
-func Make(network *delay.Network, members []string, election vote.Election) (*Plan, error) {
-	members, election = respell(network, members), respellElection(network, election)
-	delays, err := between(network, members)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Concat(election.Witnesses, slices.Sorted(maps.Keys(election.Priorities)), slices.Sorted(maps.Keys(election.Clients))) {
-		_, exists := network.Index(name)
-		if _, member := delays.Index(name); exists && !member {
-			return nil, fmt.Errorf("%q is not a member; add it to --only", name)
+// RoundTrips yields the place in Members of each other site that a voter reaches, and the round trip to it.
+func (p *Plan) RoundTrips(voter Site) iter.Seq2[int, RoundTrip] {
+	return func(yield func(int, RoundTrip) bool) {
+		trips := p.roundTrips(voter)
+		for i, member := range p.Members {
+			trip := time.Duration(trips[member.number])
+			if trip < 0 || member.inNetwork == voter.inNetwork && len(p.Near) == 0 {
+				continue
+			}
+			out, direct := p.Network.Figure(voter.inNetwork, member.inNetwork)
+			if direct && p.Network.Kind() == delay.Links {
+				back, _ := p.Network.Figure(member.inNetwork, voter.inNetwork)
+				direct = out+back == trip
+			}
+			if !yield(i, RoundTrip{trip, !direct && member.inNetwork != voter.inNetwork}) {
+				return
+			}
 		}
 	}
-	rankings, err := election.RankByEveryRule(delays)
-	if err != nil {
+}
+
+// Make holds the election.
+func Make(network *delay.Network, request Request) (*Plan, error) {
+	if request.Progress == nil {
+		request.Progress = func(string) func(float64) { return nil }
+	}
+	request = request.respelt(network)
+	p := &Plan{Election: request.Election, Near: request.Near, Network: network}
+	members := request.members(network)
+	if err := p.checkRoles(members); err != nil {
 		return nil, err
 	}
-	p := &Plan{Election: election, Network: network, Delays: delays, Ranking: rankings[election.Rule]}
+	elect := p.electAmongMembers
+	if len(p.Near) > 0 {
+		elect = p.electNear
+	}
+	rankings, err := elect(members, request)
+	if _, split := errors.AsType[*delay.SplitError](err); split && len(request.Only) == 0 {
+		return nil, fmt.Errorf("%w with --only", err)
+	} else if err != nil {
+		return nil, err
+	}
+	p.Ranking = rankings[p.Election.Rule]
 	for _, rule := range vote.Rules() {
 		if winner := rankings[rule][0]; rule != vote.Random && winner.Site != p.Leader().Site {
 			p.Dissent = append(p.Dissent, Dissent{rule, winner})
 		}
 	}
-	for _, candidate := range p.Ranking {
-		p.RandomRoundTrip += candidate.MeanRoundTrip
+	var reached time.Duration
+	for i, candidate := range p.Ranking {
+		if p.Members = slices.Insert(p.Members, i, p.site(candidate.Name, candidate.Site)); candidate.Unreached == 0 {
+			p.RandomRoundTrip, reached = p.RandomRoundTrip+candidate.MeanRoundTrip, reached+1
+		}
 	}
-	p.RandomRoundTrip /= time.Duration(len(p.Ranking))
-	p.Succession, err = election.Succession(delays, p.Leader().Name)
-	return p, err
+	if p.RandomRoundTrip /= max(reached, 1); len(p.Near) == 0 {
+		p.Voters = p.Members
+	}
+	return p, nil
 }
 
-// between returns the members' delays. Their traffic may pass through other sites, and sites that it
-// cannot reach do not matter.
-func between(network *delay.Network, members []string) (*delay.Matrix, error) {
-	if len(members) == 0 {
-		delays, err := network.Complete()
-		if _, split := errors.AsType[*delay.SplitError](err); split {
-			err = fmt.Errorf("%w with --only", err)
+func (p *Plan) site(name string, number int) Site {
+	inNetwork, _ := p.Network.Index(name)
+	return Site{name, number, inNetwork}
+}
+
+func (p *Plan) checkRoles(members []string) error {
+	election := p.Election
+	for _, name := range slices.Concat(election.Witnesses, slices.Sorted(maps.Keys(election.Priorities)), slices.Sorted(maps.Keys(election.Clients))) {
+		if _, exists := p.Network.Index(name); !exists {
+			return unknownSite(p.Network, name)
+		} else if !slices.Contains(members, name) {
+			return fmt.Errorf("%q is not a member; add it to --only", name)
 		}
-		return delays, err
 	}
-	direct, err := network.Only(members)
+	return nil
+}
+
+// unknownSite borrows the network's own error, which lists the names that it does have.
+func unknownSite(network *delay.Network, name string) error {
+	_, err := network.Only([]string{name})
+	return err
+}
+
+// electAmongMembers ranks the candidates by every rule, and finds the succession and the witnesses.
+func (p *Plan) electAmongMembers(members []string, request Request) (map[vote.Rule][]Candidate, error) {
+	delays, err := p.Network.CompleteAmong(members, request.Progress("Finding paths"))
 	if err != nil {
 		return nil, err
 	}
-	if _, missing := direct.Pairs(); missing == 0 && network.Kind() == delay.Pings {
-		return direct.Complete()
-	}
-	isMember := func(name string) bool { _, found := direct.Index(name); return found }
-	pieces := slices.DeleteFunc(network.Pieces(), func(piece []string) bool { return !slices.ContainsFunc(piece, isMember) })
-	if len(pieces) > 1 {
-		return nil, &delay.SplitError{Pieces: pieces}
-	}
-	if len(pieces[0]) < network.Len() {
-		if network, err = network.Only(pieces[0]); err != nil {
-			return nil, err
-		}
-	}
-	delays, err := network.Complete()
+	request.Progress("Counting ballots")
+	standings, err := p.Election.RankByEveryRule(delays)
 	if err != nil {
 		return nil, err
 	}
-	return delays.Only(members)
+	rankings := map[vote.Rule][]Candidate{}
+	for rule, ranking := range standings {
+		rankings[rule] = candidatesOf(ranking)
+	}
+	for _, name := range p.Election.Witnesses {
+		number, _ := delays.Index(name)
+		p.Members = append(p.Members, p.site(name, number))
+	}
+	p.roundTrips = func(voter Site) []int64 { return delays.RoundTrips(nil, voter.number) }
+	successors, err := p.Election.Succession(delays, rankings[p.Election.Rule][0].Name)
+	p.Succession = candidatesOf(successors)
+	return rankings, err
 }
 
-func respellElection(network *delay.Network, election vote.Election) vote.Election {
-	election.Witnesses = respell(network, election.Witnesses)
-	for _, counts := range []*map[string]int{&election.Priorities, &election.Clients} {
-		respelt := map[string]int{}
-		for _, name := range slices.Sorted(maps.Keys(*counts)) {
-			respelt[spelling(network, name)] = (*counts)[name]
-		}
-		*counts = respelt
+func candidatesOf(standings []vote.Standing) []Candidate {
+	candidates := make([]Candidate, len(standings))
+	for i, standing := range standings {
+		candidates[i].Standing = standing
 	}
-	return election
-}
-
-func respell(network *delay.Network, names []string) (respelt []string) {
-	for _, name := range names {
-		respelt = append(respelt, spelling(network, name))
-	}
-	return respelt
-}
-
-// spelling leaves an unknown name as it is, for whoever refuses it to quote.
-func spelling(network *delay.Network, name string) string {
-	if site, found := network.Lookup(name); found {
-		return network.Name(site)
-	}
-	return name
+	return candidates
 }

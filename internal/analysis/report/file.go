@@ -1,7 +1,8 @@
 package report
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,24 +14,21 @@ import (
 
 // WriteFile saves what render writes. If anything fails, a file already at path is left as it was.
 func WriteFile(path string, render func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := render(&content); err != nil {
+	err := replace(path, render)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		// Its path may be the draft's, which means nothing to the user.
+		return fmt.Errorf("cannot write %s: %w; choose another path", path, failed.Err)
+	} else if err != nil {
 		return fmt.Errorf("cannot make %s: %w", path, err)
-	}
-	if err := replace(path, content.Bytes()); err != nil {
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failed.Err // its path may be the draft's, which means nothing to the user
-		}
-		return fmt.Errorf("cannot write %s: %w; choose another path", path, err)
 	}
 	return nil
 }
 
-func replace(path string, content []byte) error {
+func replace(path string, render func(io.Writer) error) error {
 	mode := fs.FileMode(0o666)
 	if old, err := os.Stat(path); err == nil {
 		if !old.Mode().IsRegular() { // renaming over a pipe or a device would remove it
-			return os.WriteFile(path, content, mode)
+			return write(path, mode, render)
 		}
 		mode = old.Mode().Perm()
 		if path, err = filepath.EvalSymlinks(path); err != nil {
@@ -38,7 +36,7 @@ func replace(path string, content []byte) error {
 		}
 	}
 	draft := filepath.Join(filepath.Dir(path), ".caucus-"+rand.Text())
-	err := os.WriteFile(draft, content, mode)
+	err := write(draft, mode, render)
 	if err == nil {
 		err = os.Rename(draft, path)
 	}
@@ -46,4 +44,13 @@ func replace(path string, content []byte) error {
 		_ = os.Remove(draft) // it may never have been made
 	}
 	return err
+}
+
+func write(path string, mode fs.FileMode, render func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, mode)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	return cmp.Or(render(out), out.Flush(), file.Close())
 }

@@ -16,10 +16,19 @@ type Page struct {
 	// Lead is the sentence under the title. It may be empty.
 	Lead string
 	// Body is the source of an html/template, which is run on Data. Besides Funcs, it may call
-	// {{template "table" X}} on a Table.
+	// {{template "table" X}} on a Table, and {{template "origin" X}} on an Origin.
 	Body  string
 	Data  any
 	Funcs template.FuncMap
+}
+
+// Origin says what a page's result rests on.
+type Origin struct {
+	// Command has every flag that was given.
+	Command string
+	// Source says where the figures came from, if not from the command alone, and Notes what was assumed in reading them.
+	Source string
+	Notes  []string
 }
 
 // Render writes the page.

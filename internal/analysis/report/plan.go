@@ -3,11 +3,17 @@ package report
 import (
 	"fmt"
 	"io"
+	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	"github.com/caucus/caucus/internal/analysis/plan"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/vote"
@@ -16,9 +22,7 @@ import (
 // Plan presents who should lead a network.
 type Plan struct {
 	*plan.Plan
-	// Source says where the figures came from, and Notes what was assumed in reading them.
-	Source string
-	Notes  []string
+	Origin Origin
 }
 
 // Print writes the ranking, and under it, where a long one does not push it off the screen, the verdict.
@@ -44,6 +48,9 @@ func (p Plan) method() string {
 	if p.Election.Rule.HasBallots() {
 		method += " on " + p.Election.Preference.String() + " delays"
 	}
+	if len(p.Near) > 0 {
+		method += " to " + english.Plural(len(p.Near), "place", "")
+	}
 	if p.hasPriorities() {
 		method = "priority, then " + method
 	}
@@ -65,7 +72,10 @@ func (p Plan) table() Table {
 		if p.Election.Rule.HasBallots() {
 			score = strconv.FormatFloat(s.Score, 'f', p.scoreDecimals(), 64)
 		}
-		row := []string{strconv.Itoa(i + 1), s.Name, score, p.ms(s.MeanRoundTrip), p.ms(s.QuorumRoundTrip), fmt.Sprintf("%.1f%%", s.RelativeError)}
+		row := []string{strconv.Itoa(i + 1), s.Name, score, p.mean(s), p.quorum(s), "-"}
+		if s.Unreached == 0 {
+			row[len(row)-1] = fmt.Sprintf("%.1f%%", s.RelativeError)
+		}
 		if p.hasPriorities() {
 			row = slices.Insert(row, 2, strconv.Itoa(s.Priority))
 		}
@@ -75,18 +85,36 @@ func (p Plan) table() Table {
 }
 
 func (p Plan) scoreDecimals() int {
-	if p.Election.Rule == vote.Borda {
+	if p.Election.Rule == vote.Borda && !slices.ContainsFunc(p.Near, func(t plan.Target) bool { return t.Weight != math.Trunc(t.Weight) }) {
 		return 1
 	}
 	return 2
 }
 
-// ms writes a round trip with the precision that this network's scale calls for.
+// ms writes a round trip with the precision that this network's scale calls for, or more if it would read as 0.
 func (p Plan) ms(d time.Duration) string {
+	decimals, ms := 1, clock.Milliseconds(d)
 	if p.Leader().MeanRoundTrip < 5*time.Millisecond {
-		return fmt.Sprintf("%.3f ms", clock.Milliseconds(d))
+		decimals = 3
 	}
-	return fmt.Sprintf("%.1f ms", clock.Milliseconds(d))
+	if ms > 0 && ms < math.Pow10(-decimals) {
+		return twoDigits(ms) + " ms"
+	}
+	return fmt.Sprintf("%.*f ms", decimals, ms)
+}
+
+func (p Plan) mean(c plan.Candidate) string {
+	if c.Unreached > 0 {
+		return fmt.Sprintf("%d unreached", c.Unreached)
+	}
+	return p.ms(c.MeanRoundTrip)
+}
+
+func (p Plan) quorum(c plan.Candidate) string {
+	if c.NoQuorum {
+		return "none"
+	}
+	return p.ms(c.QuorumRoundTrip)
 }
 
 type planFact struct {
@@ -96,17 +124,40 @@ type planFact struct {
 
 func (p Plan) facts() []planFact {
 	facts := []planFact{{"Saving", []string{p.saving()}}, {"Succession", []string{p.succession()}}}
-	if len(p.Election.Witnesses) > 0 {
-		facts = append(facts, planFact{"Witnesses", []string{strings.Join(p.Election.Witnesses, ", ")}})
+	var near []string
+	for _, target := range p.Near {
+		near = append(near, fmt.Sprintf("%s=%v", target.Name, target.Weight))
+	}
+	for _, list := range []planFact{
+		{"Near", near}, {"Unreached", p.Lost}, {"Witnesses", p.Election.Witnesses},
+		{"Clients", spellCounts(p.Election.Clients)}, {"Priorities", spellCounts(p.Election.Priorities)},
+	} {
+		const mostShown = 20
+		if all := list.Lines; len(all) > 0 {
+			facts = append(facts, planFact{list.Label, []string{latency.ListFirst(all[:min(len(all), mostShown)], len(all))}})
+		}
 	}
 	return append(facts, planFact{"Other rules", p.dissent()})
 }
+
+func spellCounts(counts map[string]int) (spelt []string) {
+	for _, name := range slices.SortedFunc(maps.Keys(counts), delay.CompareNames) {
+		spelt = append(spelt, fmt.Sprintf("%s=%d", name, counts[name]))
+	}
+	return spelt
+}
+
+// hasSaving reports whether the leader has a mean to compare.
+func (p Plan) hasSaving() bool { return p.Leader().Unreached == 0 }
 
 func (p Plan) savedPercent() float64 {
 	return 100 * float64(p.RandomRoundTrip-p.Leader().MeanRoundTrip) / float64(max(p.RandomRoundTrip, 1))
 }
 
 func (p Plan) saving() string {
+	if !p.hasSaving() {
+		return "unknown: the leader has no figure to some of the places"
+	}
 	mean := p.Leader().MeanRoundTrip
 	against := fmt.Sprintf("a mean round trip of %s, against %s for a random leader", p.ms(mean), p.ms(p.RandomRoundTrip))
 	if mean >= p.RandomRoundTrip {
@@ -127,7 +178,7 @@ func (p Plan) succession() string {
 	return text
 }
 
-func namesOf(standings []vote.Standing) []string {
+func namesOf(standings []plan.Candidate) []string {
 	names := make([]string, len(standings))
 	for i, s := range standings {
 		names[i] = s.Name
@@ -144,7 +195,7 @@ func (p Plan) dissent() (lines []string) {
 	for _, d := range p.Dissent {
 		if w := d.Winner; rules[w.Name][0] == d.Rule.String() {
 			lines = append(lines, fmt.Sprintf("%s would choose %s (mean %s, quorum %s)",
-				strings.Join(rules[w.Name], ", "), w.Name, p.ms(w.MeanRoundTrip), p.ms(w.QuorumRoundTrip)))
+				strings.Join(rules[w.Name], ", "), w.Name, p.mean(w), p.quorum(w)))
 		}
 	}
 	if lines == nil {
@@ -159,9 +210,10 @@ func (p Plan) JSON(w io.Writer) error {
 		Name          string   `json:"name"`
 		Score         *float64 `json:"score"`
 		Mean          *float64 `json:"mean_rtt_ms"`
-		Quorum        float64  `json:"quorum_rtt_ms"`
-		RelativeError float64  `json:"relative_error"`
+		Quorum        *float64 `json:"quorum_rtt_ms"`
+		RelativeError *float64 `json:"relative_error"`
 		Priority      int      `json:"priority"`
+		Unreached     int      `json:"unreached,omitzero"`
 	}
 	when := func(defined bool, figure float64) *float64 {
 		if !defined {
@@ -169,14 +221,15 @@ func (p Plan) JSON(w io.Writer) error {
 		}
 		return &figure
 	}
-	hasOthers := p.Delays.Len() > 1 || p.Election.Clients[p.Leader().Name] > 0
+	hasOthers := len(p.Members) > 1 || len(p.Near) > 0 || p.Election.Clients[p.Leader().Name] > 0
 	nodes := make([]node, len(p.Ranking))
 	for i, s := range p.Ranking {
 		nodes[i] = node{
-			s.Name, when(p.Election.Rule.HasBallots(), s.Score), when(hasOthers, clock.Milliseconds(s.MeanRoundTrip)),
-			clock.Milliseconds(s.QuorumRoundTrip), s.RelativeError, s.Priority,
+			s.Name, when(p.Election.Rule.HasBallots(), s.Score), when(hasOthers && s.Unreached == 0, clock.Milliseconds(s.MeanRoundTrip)),
+			when(!s.NoQuorum, clock.Milliseconds(s.QuorumRoundTrip)), when(s.Unreached == 0, s.RelativeError), s.Priority, s.Unreached,
 		}
 	}
+	compared := hasOthers && p.hasSaving()
 	dissent := map[vote.Rule]string{}
 	for _, d := range p.Dissent {
 		dissent[d.Rule] = d.Winner.Name
@@ -189,11 +242,12 @@ func (p Plan) JSON(w io.Writer) error {
 		Saving     *float64             `json:"saving_ms"`
 		Dissent    map[vote.Rule]string `json:"other_rules"`
 		Witnesses  []string             `json:"witnesses"`
+		Near       []plan.Target        `json:"near,omitempty"`
 		Succession []string             `json:"succession"`
 		Nodes      []node               `json:"nodes"`
 	}{
 		p.Leader().Name, p.Election.Rule, p.Election.Preference,
-		when(hasOthers, clock.Milliseconds(p.RandomRoundTrip)), when(hasOthers, clock.Milliseconds(p.RandomRoundTrip-p.Leader().MeanRoundTrip)),
-		dissent, append([]string{}, p.Election.Witnesses...), namesOf(p.Succession), nodes,
+		when(compared, clock.Milliseconds(p.RandomRoundTrip)), when(compared, clock.Milliseconds(p.RandomRoundTrip-p.Leader().MeanRoundTrip)),
+		dissent, append([]string{}, p.Election.Witnesses...), p.Near, namesOf(p.Succession), nodes,
 	})
 }

@@ -12,39 +12,49 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/lipgloss/v2"
 	"gonum.org/v1/plot/palette/moreland"
 
+	"github.com/caucus/caucus/internal/analysis/plan"
+	"github.com/caucus/caucus/internal/analysis/spread"
 	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
-	// mostSitesInFigures is the largest heat map that has room for a figure in each cell.
-	mostSitesInFigures = 26
-	// mostBlocks bounds the picture of a larger one. Beyond it, a pixel is the mean of several pairs.
+	// These are the largest heat map that has room for a figure in each cell.
+	mostColumnsInFigures = 26
+	mostRowsInFigures    = 200
+	// mostBlocks bounds each side of a larger one's picture. Beyond it, a pixel is the mean of several pairs.
 	mostBlocks = 512
-	shades     = 256
+	mostTicks  = 44
+	// shades is the number of steps in each of the two scales, which share a palette with "no figure".
+	shades = 127
 )
 
-// heatMap is the round trips between members, in the order of the ranking.
+// heatMap is each voter's round trip to each member. Its colours are only for the eye: the page looks
+// figures up in [figureBook].
 type heatMap struct {
-	// Names has the first site of each block of PerBlock sites.
-	Names    []string
-	PerBlock int
-	// Rows or Picture is set, by the size.
-	Rows    [][]heatCell
+	Rows, Columns heatAxis
+	// Cells or Picture is set, by the size.
+	Cells   [][]heatCell
 	Picture template.URL
-	Ticks   []heatTick
-	// Shades has the colour of each equal step from 0 to TopMS.
-	Shades   []string
-	TopMS    float64
-	Top      string
-	Gradient template.CSS
-	Inferred bool
+	// Top is the figure at the dark end of the gradients.
+	Top                        string
+	Gradient, InferredGradient template.CSS
+	Inferred                   bool
+}
+
+type heatAxis struct {
+	Sites []plan.Site
+	// Labels has a name for each site that is short enough to show.
+	Labels   []string
+	PerBlock int
+	Ticks    []heatTick
 }
 
 type heatCell struct {
-	Figure, Title, Shade string
-	Dark, Inferred       bool
+	Figure, Shade  string
+	Dark, Inferred bool
 }
 
 type heatTick struct {
@@ -52,121 +62,125 @@ type heatTick struct {
 	Percent float64
 }
 
+// heatBlock sums some neighbouring pairs.
+type heatBlock struct {
+	total           time.Duration
+	pairs, inferred int
+}
+
+func (b heatBlock) mean() time.Duration { return b.total / time.Duration(max(b.pairs, 1)) }
+func (b heatBlock) isInferred() bool    { return 2*b.inferred > b.pairs }
+
+func newHeatAxis(sites []plan.Site) heatAxis {
+	axis := heatAxis{Sites: sites, PerBlock: (len(sites) + mostBlocks - 1) / mostBlocks}
+	for _, site := range sites {
+		axis.Labels = append(axis.Labels, site.Name)
+	}
+	axis.Labels = shorten(axis.Labels)
+	for i := 0; i < len(sites); i += (len(sites) + mostTicks - 1) / mostTicks {
+		axis.Ticks = append(axis.Ticks, heatTick{axis.Labels[i], 100 * (float64(i) + 0.5) / float64(len(sites))})
+	}
+	return axis
+}
+
+// LabelWidth is about how many digits wide the longest label is.
+func (h *heatMap) LabelWidth() (width int) {
+	for _, tick := range slices.Concat(h.Rows.Ticks, h.Columns.Ticks) {
+		width = max(width, lipgloss.Width(tick.Label))
+	}
+	return width + 2
+}
+
+func (a heatAxis) blocks() int { return (len(a.Sites) + a.PerBlock - 1) / a.PerBlock }
+
 func (p Plan) heatMap() (*heatMap, error) {
-	var order []int
-	for _, name := range slices.Concat(namesOf(p.Ranking), slices.Compact(slices.Sorted(slices.Values(p.Election.Witnesses)))) {
-		site, _ := p.Delays.Index(name)
-		order = append(order, site)
+	h := &heatMap{Rows: newHeatAxis(p.Voters), Columns: newHeatAxis(p.Members)}
+	blocks := p.sumBlocks(h)
+	var means []time.Duration
+	for _, block := range blocks {
+		means, h.Inferred = append(means, block.mean()), h.Inferred || block.inferred > 0
 	}
-	h := &heatMap{PerBlock: (len(order) + mostBlocks - 1) / mostBlocks}
-	for block := range slices.Chunk(order, h.PerBlock) {
-		h.Names = append(h.Names, p.Delays.Name(block[0]))
-	}
-	means := p.blockMeans(order, h.PerBlock)
 	// A few wild figures must not wash out all the rest.
-	top := max(slices.Sorted(slices.Values(means))[len(means)*995/1000], 1)
-	if h.TopMS, h.Top = clock.Milliseconds(top), p.ms(top); slices.Max(means) > top {
+	slices.Sort(means)
+	top := max(means[len(means)*995/1000], 1)
+	if h.Top = p.ms(top); means[len(means)-1] > top {
 		h.Top += " or more"
 	}
 	colours, err := h.mixShades()
 	if err != nil {
 		return nil, err
 	}
-	picture := image.NewPaletted(image.Rect(0, 0, len(h.Names), len(h.Names)), colours)
-	for i, mean := range means {
-		picture.Pix[i] = uint8((min(mean, top)*(shades-1) + top/2) / top)
+	picture := image.NewPaletted(image.Rect(0, 0, h.Columns.blocks(), h.Rows.blocks()), colours)
+	for i, block := range blocks {
+		picture.Pix[i] = uint8((min(block.mean(), top)*(shades-1) + top/2) / top)
+		if block.pairs == 0 {
+			picture.Pix[i] = 2 * shades
+		} else if block.isInferred() {
+			picture.Pix[i] += shades
+		}
 	}
-	if len(order) <= mostSitesInFigures {
-		p.writeFigures(h, means, picture.Pix)
+	if len(p.Members) <= mostColumnsInFigures && len(p.Voters) <= mostRowsInFigures {
+		h.writeFigures(blocks, picture)
 		return h, nil
 	}
-	return h, h.draw(picture)
-}
-
-func (p Plan) blockMeans(order []int, perBlock int) []time.Duration {
-	blocks := (len(order) + perBlock - 1) / perBlock
-	blockOf, sizes := make([]int, len(order)), make([]int, blocks)
-	for rank, site := range order {
-		blockOf[site] = rank / perBlock
-		sizes[rank/perBlock]++
-	}
-	means := make([]time.Duration, blocks*blocks)
-	var trips []int64
-	for from, block := range blockOf {
-		trips = p.Delays.RoundTrips(trips[:0], from)
-		for to, trip := range trips {
-			means[block*blocks+blockOf[to]] += time.Duration(trip)
-		}
-	}
-	for i := range means {
-		pairs := sizes[i/blocks] * sizes[i%blocks]
-		if i/blocks == i%blocks {
-			pairs -= sizes[i/blocks] // a site and itself are no pair
-		}
-		means[i] /= time.Duration(max(pairs, 1))
-	}
-	return means
-}
-
-// mixShades runs from light to dark at an even pace, so that the map reads without colour vision too.
-func (h *heatMap) mixShades() (color.Palette, error) {
-	scale, err := moreland.NewLuminance([]color.Color{
-		color.NRGBA{0x14, 0x23, 0x5c, 0xff}, color.NRGBA{0x24, 0x78, 0xb0, 0xff}, color.NRGBA{0x72, 0xc8, 0xbc, 0xff}, color.NRGBA{0xfb, 0xfb, 0xd8, 0xff},
-	})
-	if err != nil {
-		return nil, err
-	}
-	scale.SetMax(1)
-	colours := scale.Palette(shades).Colors()
-	slices.Reverse(colours)
-	var stops []string
-	for i, c := range colours {
-		rgb, _ := color.NRGBAModel.Convert(c).(color.NRGBA)
-		colours[i] = rgb
-		h.Shades = append(h.Shades, fmt.Sprintf("#%02x%02x%02x", rgb.R, rgb.G, rgb.B))
-		if i%15 == 0 {
-			stops = append(stops, h.Shades[i])
-		}
-	}
-	h.Gradient = template.CSS("linear-gradient(to right," + strings.Join(stops, ",") + ")")
-	return colours, nil
-}
-
-func (p Plan) writeFigures(h *heatMap, trips []time.Duration, levels []uint8) {
-	decimals := 0
-	for top := h.TopMS; top < 30 && decimals < 3; top *= 10 {
-		decimals++
-	}
-	for i, from := range h.Names {
-		row := make([]heatCell, len(h.Names))
-		for j, to := range h.Names {
-			if i == j {
-				continue
-			}
-			a, _ := p.Network.Index(from)
-			b, _ := p.Network.Index(to)
-			_, measured := p.Network.Figure(a, b)
-			trip, level := trips[i*len(row)+j], levels[i*len(row)+j]
-			row[j] = heatCell{
-				Figure: fmt.Sprintf("%.*f", decimals, clock.Milliseconds(trip)), Title: from + " ↔ " + to + ": " + p.ms(trip),
-				Shade: h.Shades[level], Dark: level > shades*17/32, Inferred: !measured,
-			}
-			h.Inferred = h.Inferred || !measured
-		}
-		h.Rows = append(h.Rows, row)
-	}
-}
-
-func (h *heatMap) draw(picture image.Image) error {
 	var encoded bytes.Buffer
-	if err := png.Encode(&encoded, picture); err != nil {
-		return err
-	}
+	err = png.Encode(&encoded, picture)
 	h.Picture = template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(encoded.Bytes()))
-	const mostTicks = 60
-	for block := 0; block < len(h.Names); block += (len(h.Names) + mostTicks - 1) / mostTicks {
-		label := fmt.Sprintf("%s (%d)", h.Names[block], block*h.PerBlock+1)
-		h.Ticks = append(h.Ticks, heatTick{label, 100 * (float64(block) + 0.5) / float64(len(h.Names))})
+	return h, err
+}
+
+func (p Plan) sumBlocks(h *heatMap) []heatBlock {
+	width := h.Columns.blocks()
+	blocks := make([]heatBlock, h.Rows.blocks()*width)
+	spread.Jobs(h.Rows.blocks(), func(row int) {
+		for _, voter := range p.Voters[row*h.Rows.PerBlock : min((row+1)*h.Rows.PerBlock, len(p.Voters))] {
+			for column, trip := range p.RoundTrips(voter) {
+				block := &blocks[row*width+column/h.Columns.PerBlock]
+				block.total, block.pairs = block.total+trip.Time, block.pairs+1
+				if trip.Inferred {
+					block.inferred++
+				}
+			}
+		}
+	})
+	return blocks
+}
+
+// mixShades returns a scale for measured pairs, another for inferred ones, and no colour. Both run from
+// light to dark at an even pace, and blue and orange stay apart without full colour vision.
+func (h *heatMap) mixShades() (palette color.Palette, err error) {
+	for i, controls := range [][]color.Color{
+		{color.NRGBA{0x14, 0x23, 0x5c, 0xff}, color.NRGBA{0x24, 0x78, 0xb0, 0xff}, color.NRGBA{0x72, 0xc8, 0xbc, 0xff}, color.NRGBA{0xee, 0xfb, 0xf0, 0xff}},
+		{color.NRGBA{0x6b, 0x1d, 0x05, 0xff}, color.NRGBA{0xd1, 0x60, 0x0a, 0xff}, color.NRGBA{0xff, 0xd9, 0xa0, 0xff}},
+	} {
+		scale, err := moreland.NewLuminance(controls)
+		if err != nil {
+			return nil, err
+		}
+		scale.SetMax(1)
+		var stops []string
+		for step, c := range slices.Backward(scale.Palette(shades).Colors()) {
+			if palette = append(palette, color.NRGBAModel.Convert(c)); step%14 == 0 {
+				stops = append(stops, hex(c))
+			}
+		}
+		*[]*template.CSS{&h.Gradient, &h.InferredGradient}[i] = template.CSS("linear-gradient(to right," + strings.Join(stops, ",") + ")")
 	}
-	return nil
+	return append(palette, color.NRGBA{}), nil
+}
+
+func hex(c color.Color) string {
+	rgb, _ := color.NRGBAModel.Convert(c).(color.NRGBA)
+	return fmt.Sprintf("#%02x%02x%02x", rgb.R, rgb.G, rgb.B)
+}
+
+func (h *heatMap) writeFigures(blocks []heatBlock, picture *image.Paletted) {
+	cells := make([]heatCell, len(blocks))
+	for i, block := range blocks {
+		if shade := picture.Palette[picture.Pix[i]]; block.pairs > 0 {
+			gray, _ := color.GrayModel.Convert(shade).(color.Gray)
+			cells[i] = heatCell{twoDigits(clock.Milliseconds(block.total)), hex(shade), gray.Y < 118, block.isInferred()}
+		}
+	}
+	h.Cells = slices.Collect(slices.Chunk(cells, len(h.Columns.Sites)))
 }

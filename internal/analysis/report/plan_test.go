@@ -15,7 +15,6 @@ import (
 	"github.com/caucus/caucus/delay"
 	"github.com/caucus/caucus/internal/analysis/plan"
 	"github.com/caucus/caucus/internal/analysis/report"
-	"github.com/caucus/caucus/vote"
 )
 
 func TestPlanPageOfALargeNetwork(t *testing.T) {
@@ -33,7 +32,7 @@ func TestPlanPageOfALargeNetwork(t *testing.T) {
 			network.Set(a, b, time.Duration(a+b)*time.Millisecond)
 		}
 	}
-	made, err := plan.Make(network, nil, vote.Election{})
+	made, err := plan.Make(network, plan.Request{})
 	if err != nil {
 		t.Fatal(err)
 	}

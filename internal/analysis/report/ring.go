@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caucus/caucus/ring"
 )
 
@@ -47,7 +49,21 @@ func RingSetting(s ring.Simulation) string {
 	if s.Delays == ring.RandomDelays {
 		delays += fmt.Sprintf(" (seed %d)", s.Seed)
 	}
-	return fmt.Sprintf("A ring of %d with %d starting, %s and the %s counter.", len(s.IDs), len(s.Initiators), delays, s.Counter)
+	const mostNamed = 6
+	var starters string
+	switch count := len(s.Initiators); {
+	case count == len(s.IDs) && count > 1:
+		starters = "all of them"
+	case count > mostNamed:
+		starters = fmt.Sprintf("%d of them", count)
+	default:
+		var ids []string
+		for _, id := range slices.Sorted(slices.Values(s.Initiators)) {
+			ids = append(ids, fmt.Sprint(id))
+		}
+		starters = english.PluralWord(count, "node", "") + " " + english.WordSeries(ids, "and")
+	}
+	return fmt.Sprintf("A ring of %s, started by %s, with %s and the %s counter.", english.Plural(len(s.IDs), "node", ""), starters, delays, s.Counter)
 }
 
 // RingTrace runs an election and lists its deliveries as they happen, since a [Table] of n² rows

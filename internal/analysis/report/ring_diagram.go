@@ -1,10 +1,13 @@
 package report
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/caucus/caucus/ring"
 )
@@ -16,7 +19,7 @@ const MaxDrawnRing = 32
 var ringBody string
 
 // RingPage draws an election as a space-time diagram, from all its deliveries.
-func RingPage(s ring.Simulation, result ring.Result, trace []ring.Delivery) Page {
+func RingPage(s ring.Simulation, result ring.Result, trace []ring.Delivery, origin Origin) Page {
 	return Page{
 		Title: fmt.Sprintf("All-the-Way elects node %d", result.Leader),
 		Lead:  RingSetting(s),
@@ -24,7 +27,8 @@ func RingPage(s ring.Simulation, result ring.Result, trace []ring.Delivery) Page
 		Data: struct {
 			Diagram spaceTime
 			Costs   Table
-		}{drawSpaceTime(s, result, trace), RingCosts(s, result)},
+			Origin  Origin
+		}{drawSpaceTime(s, result, trace), RingCosts(s, result), origin},
 	}
 }
 
@@ -65,6 +69,27 @@ type journey struct {
 	Leader bool
 	Arrows []arrow
 }
+
+// Story tells the journey in a sentence.
+func (j journey) Story() string {
+	var stops []string
+	for _, a := range j.Arrows[:len(j.Arrows)-1] {
+		stops = append(stops, fmt.Sprint(a.To))
+	}
+	passes := ""
+	if len(stops) > 0 {
+		passes = " passes " + english.PluralWord(len(stops), "node", "") + " " + english.WordSeries(stops, "and") + ","
+	}
+	return fmt.Sprintf("ID %d leaves its node at time %v,%s and is back at time %v.", j.ID, j.Arrows[0].Sent, passes, j.Arrows[len(j.Arrows)-1].Arrived)
+}
+
+// ByID lists the journeys in the order in which a reader looks for one.
+func (d spaceTime) ByID() []journey {
+	return slices.SortedFunc(slices.Values(d.Journeys), func(a, b journey) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// NamesWidth is how much of the diagram's left holds the rows' names.
+func (d spaceTime) NamesWidth() float64 { return d.Left - 16 }
 
 type arrow struct {
 	X1, Y1, X2, Y2, LabelX, LabelY float64

@@ -21,6 +21,7 @@ type Study struct {
 	Seed  uint64
 	// Network is the file of the user's network. It is empty for random ones.
 	Network string
+	Origin  Origin
 }
 
 // studyPart is all that one timing showed.
@@ -48,6 +49,23 @@ func (s Study) summary() string {
 	return fmt.Sprintf("Link failures on %s: %s a cell, from seed %d.", networks, english.Plural(s.Cells[0].Trials, "trial", ""), s.Seed)
 }
 
+// splitWarning tells the reader if the figures leave out many of the networks that were drawn.
+func (s Study) splitWarning() string {
+	const notable = 0.1
+	worst := slices.MaxFunc(s.Cells, func(a, b study.Cell) int { return cmp.Compare(a.Split, b.Split) })
+	if worst.Split < notable {
+		return ""
+	}
+	where := ""
+	if s.Network == "" {
+		where = fmt.Sprintf(" of %d nodes with %v%% of pairs linked", worst.Nodes, worst.Connect)
+	}
+	return fmt.Sprintf("At %v%% failures, %s of the networks%s were split, and drawn again. Every figure and verdict describes only those that stayed connected.",
+		worst.Fail, splitShare(worst), where)
+}
+
+func splitShare(cell study.Cell) string { return fmt.Sprintf("%.1f%%", 100*cell.Split) }
+
 // Print writes the study for a person: errors, robustness and the paper's claims, for each timing.
 func (s Study) Print(w io.Writer) error {
 	fmt.Fprintln(w, s.summary())
@@ -70,7 +88,13 @@ func (s Study) Print(w io.Writer) error {
 		fmt.Fprint(w, "\nThe paper's claims:\n")
 		for _, claim := range part.Claims() {
 			fmt.Fprintf(w, "  %-17s %s\n%20s%s\n", claim.Verdict()+":", claim.Statement, "", studyCases(claim))
+			if claim.Evidence != "" {
+				fmt.Fprintf(w, "%20s%s\n", "", claim.Evidence)
+			}
 		}
+	}
+	if warning := s.splitWarning(); warning != "" {
+		fmt.Fprintf(w, "\n%s\n", strings.Replace(warning, ". ", ".\n", 1))
 	}
 	return nil
 }
@@ -118,7 +142,7 @@ func (p studyPart) Errors() Table {
 	for _, figure := range p.Figures {
 		for _, rate := range figure.Rates {
 			row := []string{fmt.Sprint(figure.Nodes), fmt.Sprint(figure.Connect, "%"), fmt.Sprint(rate[0].Fail, "%"),
-				fmt.Sprintf("%.1f%%", 100*rate[0].Split)}
+				splitShare(rate[0])}
 			for _, cell := range rate {
 				row = append(row, fmt.Sprintf("%.2f", cell.Error.Value))
 			}
@@ -156,8 +180,12 @@ func withMargin(e study.Estimate, sign string, decimals int) string {
 }
 
 func studyCases(c paper.Claim) string {
-	if c.For+c.Against+c.Undecided == 0 {
-		return "This grid lacks the rules or failure rates for it."
+	cases := fmt.Sprintf("Cases: %d for, %d against, %d undecided", c.For, c.Against, c.Undecided)
+	switch {
+	case c.For+c.Against+c.Undecided == 0:
+		return cmp.Or(c.Reason, "This grid lacks the rules or failure rates for it.")
+	case c.Inapplicable > 0:
+		return fmt.Sprintf("%s, and %d to which it does not apply. %s", cases, c.Inapplicable, c.Reason)
 	}
-	return fmt.Sprintf("Cases: %d for, %d against, %d undecided.", c.For, c.Against, c.Undecided)
+	return cases + "."
 }

@@ -18,7 +18,7 @@ func (s Study) HTML(w io.Writer) error {
 		Title: "How elections stand up to failed links",
 		Lead:  s.summary(),
 		Body:  studyBody,
-		Data:  s.parts(),
+		Data:  map[string]any{"Parts": s.parts(), "Origin": s.Origin, "Split": s.splitWarning()},
 		Funcs: template.FuncMap{
 			"label": paper.Label,
 			"cases": studyCases,
@@ -26,10 +26,9 @@ func (s Study) HTML(w io.Writer) error {
 			"drawn": drawnStrategies,
 			"slug":  func(words string) string { return strings.ToLower(strings.ReplaceAll(words, " ", "-")) },
 
-			"robustnessChart":     robustnessChart,
-			"undefinedRobustness": undefinedRobustness,
-			"errorChart":          errorChart,
-			"randomError":         randomError,
+			"split":  func(figure paper.Figure) string { return splitShare(figure.Worst()[0]) },
+			"charts": studyCharts,
+			"steady": func() int { return paper.SteadyWithin },
 		},
 	}.Render(w)
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
+// manySites is where the tables of a network begin to take hundreds of megabytes.
+const manySites = 4000
+
 type planFlags struct {
 	election              vote.Election
 	reading               func() delay.ReadOptions
@@ -61,8 +64,6 @@ where it was taken, or give it as SITE=FILE. With no FILE, --only picks among 19
 func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	// Nothing here needs winding down, so Ctrl-C may end a long read or a wait on a pipe at once.
 	signal.Reset(os.Interrupt, syscall.SIGTERM)
-	// The large tables hold no pointers, so collecting often costs little, and keeps garbage from doubling the memory.
-	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	request, err := f.request()
 	if err != nil {
 		return err
@@ -72,6 +73,11 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	read, err := f.load(cmd, args, progress)
 	if err != nil {
 		return err
+	}
+	if read.network.Len() > manySites {
+		// The large tables hold no pointers, so collecting often costs little, and keeps garbage from doubling the memory.
+		debug.FreeOSMemory()
+		defer debug.SetGCPercent(debug.SetGCPercent(10))
 	}
 	if err := f.nameSites(&request, read); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caucus/caucus/delay"
 	"github.com/caucus/caucus/internal/analysis/report"
 	"github.com/caucus/caucus/study"
 )
@@ -38,7 +39,8 @@ The same seed gives the same figures on any number of cores.`,
 			return err
 		}
 		origin.Command = commandLine(cmd, nil)
-		return flags.write(cmd, report.Study{Cells: cells, Seed: grid.Seed, Network: flags.network, Origin: origin})
+		pings := grid.Network != nil && grid.Network.Kind() == delay.Pings
+		return flags.write(cmd, report.Study{Cells: cells, Seed: grid.Seed, Network: flags.network, Pings: pings, Origin: origin})
 	})
 	return cmd
 }

@@ -80,7 +80,7 @@ func (s separator) fit(sample []string, width int) (count int, even bool) {
 	splitter := newSplitter(s)
 	widths := map[int]bool{}
 	for _, line := range sample {
-		cells := splitter.split(line)
+		cells := splitter.split(nil, line)
 		if (len(cells) >= width || s == '|' && line[0] == '|') && slices.ContainsFunc(cells, isNumber) && !slices.ContainsFunc(cells, isSeveralFigures) {
 			count++
 			widths[len(cells)] = true
@@ -98,9 +98,8 @@ func isSeveralFigures(cell string) bool {
 // splitter splits lines into cells. It serves one goroutine.
 type splitter struct {
 	separator
-	line  strings.Reader
-	csv   *csv.Reader
-	cells []string
+	line strings.Reader
+	csv  *csv.Reader
 }
 
 var (
@@ -121,28 +120,28 @@ func (s *splitter) reset() {
 	s.csv.TrimLeadingSpace = s.csv.Comma != '\t'
 }
 
-// split returns a line's cells, trimmed and unquoted, up to the widest that a row may be. They are valid
-// until the next call.
-func (s *splitter) split(line string) []string {
+// split appends a line's cells, trimmed and unquoted, up to the widest that a row may be.
+func (s *splitter) split(cells []string, line string) []string {
+	start := len(cells)
 	switch s.separator {
 	case spaces:
-		if line = strings.TrimSpace(line); !strings.Contains(line, `"`) {
-			s.cells = s.cells[:0]
-			for cell := range strings.FieldsSeq(line) {
-				s.cells = append(s.cells, cell)
-			}
-			return joinUnits(s.cells)
+		if strings.Contains(line, `"`) {
+			cells = append(cells, s.record(strings.ReplaceAll(strings.TrimSpace(line), "\t", " "))...)
+		} else {
+			cells = slices.AppendSeq(cells, strings.FieldsSeq(line))
 		}
-		return joinUnits(s.record(strings.ReplaceAll(line, "\t", " ")))
 	case gaps:
-		return joinUnits(s.record(gap.ReplaceAllString(strings.TrimSpace(line), "\t")))
+		cells = append(cells, s.record(gap.ReplaceAllString(strings.TrimSpace(line), "\t"))...)
 	case '|':
 		line = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(line), "|"), "|")
 		if strings.Trim(line, "|-:+= ") == "" { // the rule under a Markdown header
-			return nil
+			return cells
 		}
+		fallthrough
+	default:
+		return append(cells, s.record(line)...)
 	}
-	return s.record(line)
+	return cells[:start+len(joinUnits(cells[start:]))]
 }
 
 func (s *splitter) record(line string) []string {

@@ -56,7 +56,7 @@ func (r *reader) readEdge(t *table, list *edgeList, next row) error {
 			return fmt.Errorf("%s is no unit of time; use ns, us, ms or s", quote(name))
 		}
 	}
-	figure, err := r.figureAt(next, list.figure, unit)
+	figure, err := r.figureAt(&next, list.figure, unit)
 	if err != nil {
 		return err
 	}

@@ -54,8 +54,8 @@ type numeral struct {
 // longestNumeral is far more than any program prints, and spares long text from being parsed.
 const longestNumeral = 64
 
-func parseNumeral(cell string) (numeral, bool) {
-	if n := parsePlain(cell); n.valid || cell == "" || len(cell) > longestNumeral {
+func parseNumeral(cell string) (n numeral, ok bool) {
+	if n.parsePlain(cell); n.valid || cell == "" || len(cell) > longestNumeral {
 		return n, n.valid
 	}
 	cell = norm.NFKC.String(cell)
@@ -70,16 +70,16 @@ func parseNumeral(cell string) (numeral, bool) {
 			digits = strings.ReplaceAll(digits[:at], group, "") + digits[at:] // 1,234.5 or 1.234,5
 		}
 	}
-	n := parsePlain(digits)
+	n.parsePlain(digits)
 	n.unit = unit
 	return n, n.valid
 }
 
 // parsePlain reads a number with a decimal point or comma. Words such as "Inf" and "0x1p4", which strconv
 // would take, are names here.
-func parsePlain(cell string) (n numeral) {
-	if cell == "" || cell[0] > '9' || len(cell) > longestNumeral {
-		return n
+func (n *numeral) parsePlain(cell string) {
+	if *n = (numeral{}); cell == "" || cell[0] > '9' || len(cell) > longestNumeral {
+		return
 	}
 	for at := range len(cell) {
 		switch c := cell[at]; {
@@ -87,7 +87,7 @@ func parsePlain(cell string) (n numeral) {
 		case (c == '.' || c == ',') && n.mark == 0:
 			n.mark, n.grouped = c, len(cell)-at == len(",000") && 0 < at && at <= 3 && cell[0] != '0'
 		case c != 'e' && c != 'E' && c != '+' && c != '-':
-			return n
+			return
 		default:
 			n.grouped = false
 		}
@@ -97,7 +97,6 @@ func parsePlain(cell string) (n numeral) {
 	}
 	value, err := strconv.ParseFloat(cell, 64)
 	n.value, n.valid = value, err == nil
-	return n
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -111,18 +110,18 @@ func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) 
 		}
 		return 0, fmt.Errorf("%s is not a figure; write a number, or N/A if it was not measured", quote(cell))
 	}
-	return r.measure(n, cell, unit)
+	return r.measure(&n, cell, unit)
 }
 
 // figureAt is figure for a row's cell, which may have been converted already.
-func (r *reader) figureAt(next row, column int, unit time.Duration) (time.Duration, error) {
+func (r *reader) figureAt(next *row, column int, unit time.Duration) (time.Duration, error) {
 	if column < len(next.numerals) && next.numerals[column].valid {
-		return r.measure(next.numerals[column], next.cells[column], unit)
+		return r.measure(&next.numerals[column], next.cells[column], unit)
 	}
 	return r.figure(next.cell(column), unit)
 }
 
-func (r *reader) measure(n numeral, cell string, unit time.Duration) (time.Duration, error) {
+func (r *reader) measure(n *numeral, cell string, unit time.Duration) (time.Duration, error) {
 	if r.marks.see(n, cell); n.value <= 0 {
 		return 0, nil
 	}
@@ -145,18 +144,21 @@ type decimalMarks struct {
 	commaExpected bool
 }
 
-func (m *decimalMarks) see(n numeral, cell string) {
+func (m *decimalMarks) see(n *numeral, cell string) {
+	example := &m.point
 	switch {
 	case n.mark == 0:
 		m.whole = m.whole || n.value > 0
+		return
 	case n.mark == '.' && n.grouped && m.commaExpected:
-		m.doubtfulPoint = cell
-	case n.mark == '.':
-		m.point = cell
+		example = &m.doubtfulPoint
 	case n.mark == ',' && n.grouped && !m.commaExpected:
-		m.doubtfulComma = cell
+		example = &m.doubtfulComma
 	case n.mark == ',':
-		m.comma = cell
+		example = &m.comma
+	}
+	if *example == "" {
+		*example = cell
 	}
 }
 

@@ -134,12 +134,16 @@ func clientTable(t *table, body []row) *matrix {
 	if numbers, words := census(body, 0); numbers >= words || len(header.cells) != len(body[0].cells) {
 		return nil
 	}
+	few := body[:min(len(body), fewRows)]
+	if 2*len(keysOf(few, 0)) <= len(few) || header.width() == 3 && shared(body, 0, 1) > 0 { // as in an edge list
+		return nil
+	}
 	sites := 0
 	for c, label := range header.cells[:header.width()] {
 		label, _ = cutUnit(label)
 		numbers, words := census(body, c)
 		switch {
-		case c == 0 || isSummary(latency.Key(label), false) || c > 1 && words > numbers:
+		case c == 0 || isSummary(latency.Key(label), false) || c == header.width()-1 && words > numbers:
 		case words > numbers || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
 			return nil
 		default:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -103,11 +104,11 @@ func (b *batch) fill(text, end string, firstLine int) {
 		if comment {
 			line = strings.TrimLeft(line, "#%/ ")
 		}
-		cells := b.splitter.split(line)
 		start := len(b.cells)
-		b.cells = append(b.cells, cells...)
-		for _, cell := range cells {
-			b.numerals = append(b.numerals, parsePlain(cell))
+		b.cells = b.splitter.split(b.cells, line)
+		b.numerals = slices.Grow(b.numerals, len(b.cells)-start)[:len(b.cells)]
+		for i := start; i < len(b.cells); i++ {
+			b.numerals[i].parsePlain(b.cells[i])
 		}
 		b.rows = append(b.rows, row{at: firstLine + at, cells: b.cells[start:], numerals: b.numerals[start:], comment: comment})
 	}

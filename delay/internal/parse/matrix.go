@@ -67,6 +67,7 @@ func (r *reader) readMatrix(t *table, layout *matrix) error {
 	}
 	r.dropHeading(t, m)
 	if m.ofClients {
+		r.notef("no site has both a row and a column, so this is a table of client places by candidate sites")
 		r.clients = slices.AppendSeq(r.clients, maps.Keys(m.hasRow))
 		return nil
 	}
@@ -197,7 +198,7 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 		if to.site < 0 || to.site == from && isBound(next.cells[c]) {
 			continue
 		}
-		figure, err := r.figureAt(next, c, to.unit)
+		figure, err := r.figureAt(&next, c, to.unit)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", quote(m.header.cells[c+shift]), err)
 		}

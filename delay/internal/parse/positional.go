@@ -122,7 +122,7 @@ func (r *reader) readPositionalRow(m *positionalReading, next row) error {
 			_, named := cutUnit(m.header.cell(c + shift))
 			unit = cmp.Or(named, unit)
 		}
-		figure, err := r.figureAt(next, c, unit)
+		figure, err := r.figureAt(&next, c, unit)
 		if err != nil && (c+shift != from || !isBound(next.cells[c])) {
 			return fmt.Errorf("column %s: %w", quote(cmp.Or(m.header.cell(c+shift), strconv.Itoa(c+shift+1))), err)
 		}

@@ -39,7 +39,7 @@ func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
 	inFields := map[string][]string{}
 	for _, record := range records[:min(len(records), fewRows)] {
 		for _, field := range members(record, mostFields) {
-			plausible := field.value.IsArray() || len(to) == 0 && (len(from) > 0 || len(scalars) == 1) && holdsSites(field.value)
+			plausible := field.value.IsArray() || len(to) == 0 && (len(from) > 0 || len(scalars) == 1) && holdsSites(field)
 			for name, value := range peers(field.value) {
 				if key := latency.Key(name); isMeasurement(value) && !slices.Contains(inFields[key], field.name) {
 					inFields[key] = append(inFields[key], field.name)
@@ -67,10 +67,11 @@ func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
 	return layout, len(layout.peers) > 0
 }
 
-// holdsSites reports whether an object's fields could all be sites, each with its figures.
-func holdsSites(object gjson.Result) bool {
-	fields := members(object, fewRows)
-	return object.IsObject() && !slices.ContainsFunc(fields, func(field member) bool {
+// holdsSites reports whether an object is named as one of figures would be, and its fields could all be sites.
+func holdsSites(object member) bool {
+	named := typicality(object.name) > 0 || senseOf(object.name) == saysTo ||
+		slices.Contains([]string{"peers", "targets", "destinations", "neighbours", "neighbors", "measurements", "results"}, latency.Key(object.name))
+	return named && object.value.IsObject() && !slices.ContainsFunc(members(object.value, fewRows), func(field member) bool {
 		return !couldBeSite(field.name) || field.value.Type == gjson.String && classify(field.value.Str) == prose
 	})
 }

@@ -48,16 +48,15 @@ const (
 	SteadyWithin = 25
 	// risesFrom is the failure rate, in percent, from which the paper sees P and B get worse.
 	risesFrom = 20
-
-	sameBallots = "B is B2 and P is P2 here, as whenever every link is as fast both ways."
-	noBaseline  = "The paper's measure divides by the error with no failures, which is 0 here for %s."
 )
 
 // Claims tests the paper's prose against the figures of one timing. It needs plu-app and Borda.
-func Claims(figures []Figure) []Claim {
+// Pings says that the network was given as round trips.
+func Claims(figures []Figure, pings bool) []Claim {
 	var all []curves
 	for _, figure := range figures {
 		if c, found := curvesOf(figure); found {
+			c.pings = pings
 			all = append(all, c)
 		}
 	}
@@ -69,8 +68,8 @@ func electsBetter(all []curves) Claim {
 		Test: "in the chart of relative error, B2 is below B and P2 below P, at each failure rate"}
 	for _, c := range all {
 		for i := range c.b {
-			if c.alike() {
-				claim.excuse(sameBallots)
+			if reason := c.incomparable(); reason != "" {
+				claim.excuse(reason)
 			} else {
 				claim.weigh(less{c.b2[i].Error, c.b[i].Error}, less{c.p2[i].Error, c.p[i].Error})
 			}
@@ -110,8 +109,8 @@ func isMoreRobust(all []curves) Claim {
 		end := func(curve []study.Cell) study.Estimate { return magnitude(curve[len(curve)-1].RobustnessError) }
 		switch {
 		case len(c.b2) == 1:
-		case c.alike():
-			claim.excuse(sameBallots)
+		case c.incomparable() != "":
+			claim.excuse(c.incomparable())
 		case !claim.excuseUndefined(c.b2, c.p, c.b):
 			claim.weigh(less{end(c.b2), end(c.p)}, less{end(c.b2), end(c.b)})
 		}
@@ -152,27 +151,34 @@ func span(cells []study.Cell) string {
 }
 
 // curves is the paper's four voting strategies in one figure, each at every failure rate from 0 up.
-type curves struct{ p, p2, b, b2 []study.Cell }
+type curves struct {
+	p, p2, b, b2 []study.Cell
+	pings        bool
+}
 
 func curvesOf(f Figure) (c curves, found bool) {
-	c = curves{
-		f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.RoundTrip}),
-		f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.RoundTrip}),
-	}
+	c.p, c.p2 = f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.PluApp, Preference: vote.RoundTrip})
+	c.b, c.b2 = f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.OneWay}), f.Curve(study.Strategy{Rule: vote.Borda, Preference: vote.RoundTrip})
 	return c, c.p != nil && c.b != nil
 }
 
-// alike reports whether the preference made no difference at all. One trial, whose margin is undefined, never shows that.
-func (c curves) alike() bool {
-	same := func(a, b study.Cell) bool { return a.Error == b.Error }
-	return slices.EqualFunc(c.b, c.b2, same) && slices.EqualFunc(c.p, c.p2, same)
+// incomparable says why one-way ballots cannot be set against round-trip ones, if they cannot.
+func (c curves) incomparable() string {
+	same := func(a, b study.Cell) bool { return a.Error == b.Error } // never after one trial, whose margin is NaN
+	switch {
+	case c.pings:
+		return "Pings are round trips, so this network has no one-way delays for B and P to rank by."
+	case slices.EqualFunc(c.b, c.b2, same) && slices.EqualFunc(c.p, c.p2, same):
+		return "B is B2 and P is P2 here, as whenever every link is as fast both ways."
+	}
+	return ""
 }
 
 // excuseUndefined counts a case as inapplicable if the chart of robustness lacks one of its lines, and reports whether it did.
 func (c *Claim) excuseUndefined(needed ...[]study.Cell) bool {
 	for _, curve := range needed {
 		if baseline := curve[0]; baseline.Error == (study.Estimate{}) {
-			c.excuse(fmt.Sprintf(noBaseline, Label(baseline.Strategy)))
+			c.excuse("The paper's measure divides by the error with no failures, which is 0 here for " + Label(baseline.Strategy) + ".")
 			return true
 		}
 	}

@@ -194,8 +194,11 @@ func (p Plan) dissent() (lines []string) {
 	}
 	for _, d := range p.Dissent {
 		if w := d.Winner; rules[w.Name][0] == d.Rule.String() {
-			lines = append(lines, fmt.Sprintf("%s would choose %s (mean %s, quorum %s)",
-				strings.Join(rules[w.Name], ", "), w.Name, p.mean(w), p.quorum(w)))
+			mean := p.mean(w)
+			if w.Unreached == 0 {
+				mean = "mean " + mean
+			}
+			lines = append(lines, fmt.Sprintf("%s would choose %s (%s, quorum %s)", strings.Join(rules[w.Name], ", "), w.Name, mean, p.quorum(w)))
 		}
 	}
 	if lines == nil {

@@ -70,7 +70,8 @@ function describe(a, b) {
     : out === back ? "Measured: this is the file's figure." : `Measured: the mean of the file's ${given}.`;
   if (out !== undefined && !(book.links && book.paths)) return [ms((out + back) * share), measured];
   const there = book.paths && shortestPath(a, b), home = there && shortestPath(b, a);
-  if (!there) return ["no figure", "The file has none, so the pair counts as out of reach."];
+  if (!there) return ["no figure", book.rows.includes(a) && book.columns.includes(b) || book.rows.includes(b) && book.columns.includes(a)
+    ? "The file has none, so the pair counts as out of reach." : "The file has none, and the plan does not need one."];
   if (there.through.length + home.through.length === 0) return [ms(out + back), measured];
   const retraces = route(there) === route({through: home.through.toReversed()});
   const way = retraces ? route(there) : `${route(there)}, and back ${route(home)}`;

@@ -21,19 +21,22 @@ type Study struct {
 	Seed  uint64
 	// Network is the file of the user's network. It is empty for random ones.
 	Network string
-	Origin  Origin
+	// Pings says that its figures are round trips.
+	Pings  bool
+	Origin Origin
 }
 
 // studyPart is all that one timing showed.
 type studyPart struct {
 	Timing  study.Timing
 	Figures []paper.Figure
+	pings   bool
 }
 
 func (s Study) parts() (parts []studyPart) {
 	for _, figure := range paper.Figures(s.Cells) {
 		if len(parts) == 0 || parts[len(parts)-1].Timing != figure.Timing {
-			parts = append(parts, studyPart{Timing: figure.Timing})
+			parts = append(parts, studyPart{Timing: figure.Timing, pings: s.Pings})
 		}
 		last := &parts[len(parts)-1]
 		last.Figures = append(last.Figures, figure)
@@ -107,7 +110,7 @@ func (p studyPart) Meaning() string {
 	}[p.Timing]
 }
 
-func (p studyPart) Claims() []paper.Claim { return paper.Claims(p.Figures) }
+func (p studyPart) Claims() []paper.Claim { return paper.Claims(p.Figures, p.pings) }
 
 func (p studyPart) HighestFail() float64 { return p.Figures[0].Worst()[0].Fail }
 

@@ -68,43 +68,35 @@ func studyCharts(figure paper.Figure) []studyChart {
 		errors.Caption += fmt.Sprintf(" R, not drawn, has %.1f to %.1f%%.", slices.Min(errors.lines[i].y), slices.Max(errors.lines[i].y))
 		errors.lines = slices.Delete(errors.lines, i, i+1)
 	}
-	charts := []studyChart{robustness, errors}
-	for i := range 2 {
-		var apart studyChart
-		if charts[i], apart = charts[i].splitByScale(); len(apart.lines) > 0 {
-			charts = append(charts, apart)
-		}
-	}
+	apart := slices.Concat(robustness.splitByScale(), errors.splitByScale())
+	charts := append([]studyChart{robustness, errors}, apart...)
 	for i := range charts {
 		charts[i].uncover()
 	}
 	return charts
 }
 
-// splitByScale moves the lines that would flatten those of the rules with ballots to a chart of their own.
-func (c studyChart) splitByScale() (kept, apart studyChart) {
+// splitByScale moves each line that would flatten those of the rules with ballots to a chart of its own.
+func (c *studyChart) splitByScale() (apart []studyChart) {
 	var reach float64
 	for _, line := range c.lines {
 		if line.Rule.HasBallots() {
 			reach = max(reach, line.reach(), c.steady)
 		}
 	}
-	kept, apart = c, c
-	kept.lines, apart.lines = nil, nil
 	var labels []string
-	for _, line := range c.lines {
-		if reach > 0 && line.reach() > 2*reach {
-			apart.lines, labels = append(apart.lines, line), append(labels, paper.Label(line.Strategy))
-		} else {
-			kept.lines = append(kept.lines, line)
+	c.lines = slices.DeleteFunc(c.lines, func(line studyLine) bool {
+		if reach == 0 || line.reach() <= 2*reach {
+			return false
 		}
-	}
+		label := paper.Label(line.Strategy)
+		labels, apart = append(labels, label), append(apart, studyChart{c.title + " of " + label + ", on its own scale.", c.title, []studyLine{line}, c.steady})
+		return true
+	})
 	if len(labels) > 0 {
-		names := english.WordSeries(labels, "and")
-		kept.Caption += " See below for " + names + "."
-		apart.Caption = c.title + " of " + names + ", on a larger scale."
+		c.Caption += " See below for " + english.WordSeries(labels, "and") + "."
 	}
-	return kept, apart
+	return apart
 }
 
 // span is the range that a chart must show.

@@ -80,6 +80,7 @@ type pings struct {
 // randomPings has more sites than the map has pixels, and figures from microseconds to seconds.
 func randomPings(seed uint64) *pings {
 	random, p := rand.New(rand.NewPCG(seed, 0)), &pings{figures: map[[2]string]float64{}}
+	p.WriteString("from,to,rtt\n")
 	for a := range 530 {
 		for b := range a {
 			from, to := fmt.Sprintf("</i>%03d", a), fmt.Sprintf("</i>%03d", b)

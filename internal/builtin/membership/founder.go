@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/analysis/latency"
 	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
 	"github.com/caucus/caucus/internal/builtin/transport"
 	"github.com/caucus/caucus/internal/clock"
@@ -59,7 +59,7 @@ type Founder struct {
 func NewFounder(now clock.Time, config FounderConfig, transport transport.Transport, random *rand.Rand) *Founder {
 	return &Founder{
 		config: config, transport: transport, random: random, readyAt: now.Add(config.Listen),
-		names: slices.SortedFunc(maps.Keys(config.Peers), delay.CompareNames), answeredAt: map[string]clock.Time{},
+		names: slices.SortedFunc(maps.Keys(config.Peers), latency.CompareNames), answeredAt: map[string]clock.Time{},
 	}
 }
 

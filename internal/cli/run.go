@@ -61,10 +61,14 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		return err
 	}
 	runner, err := flags.process.startRunner(cmd.Flags(), &config, logger)
-	if err != nil {
+	switch {
+	case err == nil:
+		defer runner.Close()
+	case flags.hasWork() || flags.process.healthIsCommand():
 		return err
+	default:
+		logger.Warn("running without a guard, so a crash of this node will cost a lease", "cause", err)
 	}
-	defer runner.Close()
 	candidate := &candidate{flags: flags, logger: logger}
 	if flags.hasWork() {
 		job.Fit(&config, flags.process.grace, flags.command.OnLoss != "")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"log/slog"
 	"net/url"
 	"os"
@@ -53,27 +52,22 @@ func (f *processFlags) healthIsURL() bool {
 // startRunner starts the guard, and gives the node its grace and health check. Call it before the
 // node starts, and [job.Fit] after it if the node is to run commands.
 func (f *processFlags) startRunner(flags *pflag.FlagSet, config *caucus.Config, logger *slog.Logger) (*job.Runner, error) {
-	runner, err := job.NewRunner(job.Config{Env: withoutSettings(os.Environ(), flags), Grace: f.grace, Logger: logger})
-	if err != nil {
-		return nil, err
-	}
 	config.Grace, config.HealthTimeout = f.grace, f.healthTimeout+checkAllowance
-	if config.Health, err = f.healthCheck(runner); err != nil {
+	if f.healthIsURL() {
+		config.Health = job.CheckURL(f.health, f.healthTimeout)
+	}
+	runner, err := job.NewRunner(job.Config{Env: withoutSettings(os.Environ(), flags), Grace: f.grace, Logger: logger})
+	if err != nil || !f.healthIsCommand() {
+		return runner, err
+	}
+	if config.Health, err = runner.Check(f.health, f.healthTimeout); err != nil {
 		runner.Close()
 		return nil, err
 	}
 	return runner, nil
 }
 
-func (f *processFlags) healthCheck(runner *job.Runner) (func(context.Context) error, error) {
-	switch {
-	case f.health == "":
-		return nil, nil
-	case f.healthIsURL():
-		return job.CheckURL(f.health, f.healthTimeout), nil
-	}
-	return runner.Check(f.health, f.healthTimeout)
-}
+func (f *processFlags) healthIsCommand() bool { return f.health != "" && !f.healthIsURL() }
 
 // withoutSettings drops the variables that are meant for caucus, since they hold or lead to its
 // credentials, and those of an outer caucus's term.

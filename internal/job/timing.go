@@ -27,7 +27,10 @@ const (
 // Fit lengthens a node's grace and stop time to suit commands that have the given grace, and
 // perhaps a hook to run after them.
 func Fit(config *caucus.Config, grace time.Duration, lossHook bool) {
-	config.StopTime = fitStopTime(config.StopTime, config.Lease, cpu.ThrottlePeriod(), lossHook)
+	builtIn := config.Solo || config.DataDir != "" || len(config.Join) > 0
+	if builtIn || lossHook || config.StopTime != 0 { // the other engines' default has room for a CPU limit
+		config.StopTime = fitStopTime(config.StopTime, config.Lease, cpu.ThrottlePeriod(), lossHook)
+	}
 	config.Grace = grace + releaseTime
 	if lossHook {
 		config.Grace += config.StopTime

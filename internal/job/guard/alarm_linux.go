@@ -46,24 +46,24 @@ func newAlarms() (alarms []*alarm, err error) {
 		var timerErr, interruptsErr error
 		a.timer, timerErr = unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_CLOEXEC)
 		a.interrupts, interruptsErr = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-		if err := errors.Join(timerErr, interruptsErr, a.createResumer()); err != nil {
+		if err := errors.Join(timerErr, interruptsErr); err != nil {
 			return nil, err
 		}
+		a.createResumer()
 		alarms = append(alarms, a)
 	}
 	return alarms, nil
 }
 
-func (a *alarm) createResumer() error {
+func (a *alarm) createResumer() {
 	event := struct { // struct sigevent, in which the zero notify means SIGEV_SIGNAL
 		_              uintptr
 		signal, notify int32
 		_              [56]byte
 	}{signal: int32(unix.SIGCONT)}
 	if _, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_BOOTTIME, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&a.resumer))); errno != 0 {
-		return errno
+		a.resumer = -1 // a sandbox may forbid it, and the guard works without
 	}
-	return nil
 }
 
 // bind gives the calling goroutine a thread of its own, on the alarm's processor.
@@ -84,7 +84,7 @@ func (a *alarm) sleep(until clock.Time) {
 		left := until.Sub(clock.Now())
 		setting.Value = unix.NsecToTimespec(max(int64(left-left/8), 1))
 	}
-	// None of these calls can fail on a timer that exists, except by an interruption, which is an early return.
+	// An interruption is only an early return, and nothing else can fail on a timer that exists.
 	_ = unix.TimerfdSettime(a.timer, 0, &setting, nil)
 	_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(a.resumer), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
 	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(a.timer), Events: unix.POLLIN}, {Fd: int32(a.interrupts), Events: unix.POLLIN}}, -1)

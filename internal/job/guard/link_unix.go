@@ -42,7 +42,7 @@ type link struct {
 // prepare returns the memory that all of a caller's guards share, and a way to start one. The
 // memory is never unmapped, because a node may call Reserve at any time.
 func prepare(options Options) (memory *shared, spawn func() (*link, error), err error) {
-	if privileged() {
+	if !mayGuard() {
 		return nil, nil, errors.New("the program is set-user-ID, set-group-ID or has file capabilities; run it without them")
 	}
 	var reaper *tree.Reaper

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"syscall"
@@ -21,7 +22,7 @@ import (
 // A process that was started as a guard never reaches main. Entering here spares it the
 // initialization of the heaviest packages, and lets any binary be its own guard.
 func init() {
-	if len(os.Args) != 2 || os.Args[1] != guardArgument || privileged() {
+	if len(os.Args) != 2 || os.Args[1] != guardArgument || !mayGuard() {
 		return
 	}
 	// This goroutine is tied to the first thread, which makes every wake-up cost a second one.
@@ -33,6 +34,16 @@ func init() {
 		os.Exit(0)
 	}()
 	select {}
+}
+
+// mayGuard is false in a privileged program, since a guard runs whatever it is told to. The caucus
+// command does that anyway.
+func mayGuard() bool {
+	if !privileged() {
+		return true
+	}
+	build, ok := debug.ReadBuildInfo()
+	return ok && build.Path == "github.com/caucus/caucus/cmd/caucus"
 }
 
 func beGuard() error {

@@ -19,6 +19,5 @@ func sharedFile() (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-// privileged reports whether the program has rights that its user lacks. It must not be a guard
-// then, since a guard runs whatever it is told to.
+// privileged reports whether the program has rights that its user lacks.
 func privileged() bool { return syscall.Issetugid() }

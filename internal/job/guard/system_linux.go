@@ -23,8 +23,7 @@ func sharedFile() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "deadlines"), nil
 }
 
-// privileged reports whether the program has rights that its user lacks. It must not be a guard
-// then, since a guard runs whatever it is told to.
+// privileged reports whether the program has rights that its user lacks.
 func privileged() bool {
 	const atSecure = 23
 	vector, _ := unix.Auxv()

@@ -54,7 +54,7 @@ func (l *lineage) list(childless bool) offspring {
 	found := offspring{}
 	for _, pid := range children(os.Getpid()) {
 		owner, known := l.owners[pid]
-		if !known {
+		if _, alive := l.marks[owner]; !known || owner != nil && !alive { // a failed fork is reaped unseen, and its ID reused
 			owner = l.byMark[markOf(pid)]
 			l.owners[pid] = owner
 		}

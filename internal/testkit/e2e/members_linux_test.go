@@ -120,7 +120,8 @@ func TestRemovedLeaderStopsItsJob(t *testing.T) {
 	first := c.startAll(idle)
 	c.call("member", "remove", first.node)
 	c.termAfter(first, c.others(first.node)...)
-	c.expectMembers(c.others(first.node)...)
+	delete(c.peers, first.node)
+	c.expectMembers(c.names()...)
 }
 
 func TestWipedMemberRejoinsByItself(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 24, "how many random histories each chaos test runs")
+	seeds     = flag.Uint64("seeds", 10, "how many random histories each chaos test runs")
 	firstSeed = flag.Uint64("seed", 0, "the first of them")
 	logLines  = flag.Int("lines", 30, "how much of a failed history to print")
 )

@@ -10,8 +10,12 @@ import (
 	"github.com/caucus/caucus/internal/clock"
 )
 
-// watchPatience is how long a watch may take to start, or to bring a change that is known of.
-const watchPatience = 3 * time.Second
+const (
+	// watchPatience is how long a watch may take to start, or to bring a change that is known of.
+	watchPatience = 3 * time.Second
+	// deniedPause is how long a watch that was refused for want of rights is left alone.
+	deniedPause = 15 * time.Second
+)
 
 var errSilent = errors.New("the server does not answer")
 
@@ -25,6 +29,7 @@ type contact struct {
 	heardAt    clock.Time
 	err        error // of the latest request that was answered
 	writeErr   error // of the latest write, which a read that works does not clear
+	writeErrAt clock.Time
 	complained bool
 }
 
@@ -49,7 +54,7 @@ func (c *contact) answered(call Call, err error) {
 		return // later requests may have worked, and otherwise the silence shows
 	}
 	if c.err = err; call == Swap || call == Confirm {
-		c.writeErr = err
+		c.writeErr, c.writeErrAt = err, c.m.now
 	}
 }
 
@@ -88,10 +93,18 @@ func (c *contact) trouble() error {
 	if !c.connected() {
 		return cmp.Or(c.err, c.narrow.err, errSilent)
 	}
-	if c.m.single.table.wanted() || c.m.named.table.wanted() {
-		return cmp.Or(c.writeErr, c.wide.err)
+	if c.m.named.table.wanted() {
+		return cmp.Or(c.refusal(), c.wide.err)
 	}
-	return nil
+	return c.refusal()
+}
+
+// refusal returns why writes fail. One that is still needed is tried again, so an old error is void.
+func (c *contact) refusal() error {
+	if c.writeErr == nil || c.m.due(c.writeErrAt.Add(2*maxRetry)) {
+		return nil
+	}
+	return c.writeErr
 }
 
 // keep starts a watch, and replaces one that seems to hang on a dead connection.
@@ -103,7 +116,11 @@ func (c *contact) keep(w *watch) {
 		}
 		c.stop(w)
 	}
-	if w.request != nil || !m.due(w.startedAt.Add(maxRetry)) {
+	pause := maxRetry
+	if errors.Is(w.err, engine.ErrDenied) {
+		pause = deniedPause
+	}
+	if w.request != nil || !m.due(w.startedAt.Add(pause)) {
 		return
 	}
 	request := &Request{Call: Watch, Scope: w.scope}

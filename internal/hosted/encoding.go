@@ -53,6 +53,8 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
+var decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
 // encodeTable drops the oldest history until the table fits into limit bytes, if that is enough.
 func encodeTable(stored *pb.Table, limit int) ([]byte, error) {
 	w := compressors.Get().(*flate.Writer)
@@ -73,7 +75,12 @@ func encodeTable(stored *pb.Table, limit int) ([]byte, error) {
 }
 
 func decodeTable(packed []byte) (*election.Table, error) {
-	plain, err := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxInflated))
+	r := decompressors.Get().(io.Reader)
+	defer decompressors.Put(r)
+	if err := r.(flate.Resetter).Reset(bytes.NewReader(packed), nil); err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(io.LimitReader(r, maxInflated))
 	if err != nil {
 		return nil, err
 	}

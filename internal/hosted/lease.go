@@ -75,7 +75,7 @@ type otherLease struct {
 	since clock.Time      // when this renewal, or the challenge to it, was first seen
 	alive bool            // there has been a sign of life since the node began to look
 
-	pollAt, firstPollAt clock.Time
+	pollAt, firstAnswerAt clock.Time
 	quiet               bool // the engine says that confirmations have stopped
 }
 
@@ -121,14 +121,15 @@ func (o *otherLease) poll(m *Machine, r *record, slack time.Duration) {
 		return
 	}
 	sent, known := m.now, m.now.Sub(r.seenAt)
-	o.pollAt, o.firstPollAt = sent.Add(max(interval, slack*4/5)), cmp.Or(o.firstPollAt, sent)
+	o.pollAt = sent.Add(max(interval, slack*4/5))
 	m.due(o.pollAt)
 	m.send(Silence, r, engine.Record{}, func(result Result) {
 		if o.lease != lease || result.Err != nil {
 			return
 		}
 		// An engine may round a silence down by a second, and count it from the first time it was asked.
-		o.alive = o.alive || result.Silence+time.Second <= sent.Sub(o.firstPollAt)
+		o.firstAnswerAt = cmp.Or(o.firstAnswerAt, m.now)
+		o.alive = o.alive || result.Silence+time.Second+margin < sent.Sub(o.firstAnswerAt)
 		left := interval + slack - min(result.Silence, known)
 		if o.quiet = left <= 0; !o.quiet {
 			o.pollAt = min(o.pollAt, sent.Add(max(left, maxRetry/2)))

@@ -102,7 +102,7 @@ func (m *Machine) records(scope engine.Scope) []*record {
 	records := []*record{m.single.table.record}
 	if scope == engine.All {
 		records = append(records, m.named.table.record)
-		for _, s := range m.named.inOrder() {
+		for _, s := range m.named.ring {
 			records = append(records, s.record)
 		}
 	}

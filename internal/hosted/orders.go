@@ -79,8 +79,8 @@ func (t *tableRecord) do(order election.Order) (done bool, err error) {
 		err = errUnknownNode
 	case err != nil && order.Verb == election.Delete && !t.anyAlive(t.newDraft(), order):
 		err = nil // its candidates may all be dead, with nobody left to end their sessions
-	case err == nil && !done && errors.Is(m.contact.writeErr, engine.ErrDenied):
-		err = m.contact.writeErr
+	case err == nil && !done && errors.Is(m.contact.refusal(), engine.ErrDenied):
+		err = m.contact.refusal()
 	}
 	t.orders = slices.DeleteFunc(t.orders, func(o pendingOrder) bool { return o.Order == order })
 	if !done && err == nil {

@@ -1,6 +1,7 @@
 package hosted
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -10,25 +11,26 @@ import (
 	"github.com/caucus/caucus/internal/hosted/hostedpb"
 )
 
-// minds reports whether it falls to this node to notice a session's death. The sessions form a ring in
-// the order of their keys. Each minds the one after it, and past any that is silent, the next as well.
-func (n *named) minds(s *sessionRecord) bool {
-	own := n.table.key
-	if own == 0 {
-		return true
-	}
-	for _, other := range n.sessions {
-		between := other.key != own && other.key-own < s.key-own
-		if between && other.State == engine.Intact && !other.ended() && !other.lease.silent(n.m, 0) {
-			return false
+// shareOut marks the sessions whose death this node should be the one to notice. The sessions form a
+// ring in the order of their keys. Each minds the one after it, and past any that is suspect, the next.
+// A node that has no session minds as if it came before them all.
+func (n *named) shareOut() {
+	start, _ := slices.BinarySearchFunc(n.ring, n.table.key, compareKey)
+	minded := true
+	n.alarmed = false
+	for i := range n.ring {
+		s := n.ring[(start+i)%len(n.ring)]
+		if s.minded = minded; !minded || s == n.own || s.State != engine.Intact || s.ended() {
+			continue
 		}
+		minded = s.lease.quiet || s.lease.lease.GetChallenged() || s.lease.silent(n.m, 0)
+		n.alarmed = n.alarmed || minded
 	}
-	return true
 }
 
 // delay is how long this node leaves the ending of a session to the one that minds it.
 func (n *named) delay(s *sessionRecord) time.Duration {
-	if n.minds(s) {
+	if s.minded {
 		return 0
 	}
 	return deference + time.Duration((s.key^n.m.process)%uint64(maxRetry))
@@ -40,19 +42,19 @@ func (n *named) tend(s *sessionRecord) {
 	inTable := t.contents.SessionWithKey(s.key) != nil
 	if s.State == engine.Missing && !inTable && (s.ended() || s.known() && m.due(s.lease.endsAt())) {
 		delete(n.sessions, s.key)
+		n.ring = slices.DeleteFunc(slices.Clone(n.ring), func(other *sessionRecord) bool { return other == s })
 		return
 	}
 	if !s.known() {
 		s.readAt = min(s.readAt, m.now.Add(watchDelay))
 		return
 	}
-	// A node that stands for nothing looks at each session until it knows, and then only rarely.
 	switch {
 	case s.ended():
-	case t.key != 0 && n.minds(s) || len(t.orders) > 0 || m.everything && !s.lease.alive:
+	case t.key != 0 && (s.minded || n.alarmed), len(t.orders) > 0, m.everything && !s.lease.alive && !s.lease.quiet:
 		s.lease.poll(m, s.record, silenceSlack)
-	case t.key == 0 && s == n.firstLive():
-		s.lease.poll(m, s.record, distantSlack)
+	case s.minded:
+		s.lease.poll(m, s.record, distantSlack) // while one session lives, it ends the dead
 	}
 	mine := processOf(s.key) == m.process
 	if !(t.active() || mine) || !m.due(s.writeAt) {
@@ -73,16 +75,6 @@ func (n *named) tend(s *sessionRecord) {
 		body.Lease = challenged(body.Lease)
 		n.replace(s, body, engine.Record{Holder: s.Holder, Lease: s.Lease})
 	}
-}
-
-// firstLive returns the first session that is not known to be silent. While one lives, it ends the dead.
-func (n *named) firstLive() *sessionRecord {
-	for _, s := range n.inOrder() {
-		if !s.ended() && !s.lease.quiet {
-			return s
-		}
-	}
-	return nil
 }
 
 func (n *named) replace(s *sessionRecord, body *hostedpb.Record, next engine.Record) {

@@ -1,8 +1,8 @@
 package hosted
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +29,8 @@ type named struct {
 	wide  bool // the node has had a use for these records
 
 	sessions map[uint64]*sessionRecord // by key
+	ring     []*sessionRecord          // the same, in order; it is replaced and never changed
+	alarmed  bool                      // a session that this node minds is suspect, and it may not have died alone
 	own      *sessionRecord            // nil until the write that makes it has been sent
 	steadyAt clock.Time                // when this node last came through an outage
 	createAt clock.Time                // no record is made before this
@@ -44,6 +46,7 @@ type sessionRecord struct {
 	*record
 	key     uint64
 	lease   otherLease
+	minded  bool       // it falls to this node to notice its death
 	retired bool       // it was this node's, and its claims are over
 	writeAt clock.Time // no write or deletion before this
 	deleted bool       // deleting it has been tried
@@ -58,7 +61,8 @@ func (n *named) session(key uint64) *sessionRecord {
 	if n.sessions[key] == nil {
 		s := &sessionRecord{key: key}
 		s.record = newRecord(fmt.Sprintf("%s%016x", sessionPrefix, key), func() { n.see(s) })
-		n.sessions[key] = s
+		at, _ := slices.BinarySearchFunc(n.ring, key, compareKey)
+		n.sessions[key], n.ring = s, slices.Insert(slices.Clone(n.ring), at, s)
 	}
 	return n.sessions[key]
 }
@@ -69,13 +73,7 @@ func sessionKey(name string) (key uint64, ok bool) {
 	return key, ok && err == nil && digits == fmt.Sprintf("%016x", key)
 }
 
-func (n *named) inOrder() []*sessionRecord {
-	sessions := make([]*sessionRecord, 0, len(n.sessions))
-	for _, key := range slices.Sorted(maps.Keys(n.sessions)) {
-		sessions = append(sessions, n.sessions[key])
-	}
-	return sessions
-}
+func compareKey(s *sessionRecord, key uint64) int { return cmp.Compare(s.key, key) }
 
 // see acts on a new state of a session's record.
 func (n *named) see(s *sessionRecord) {
@@ -183,9 +181,10 @@ func (n *named) step() {
 		m.contact.stop(w)
 		w.startedAt = 0
 	}
+	n.shareOut()
 	t.step()
 	n.keepOwn()
-	for _, s := range n.inOrder() {
+	for _, s := range n.ring {
 		if m.refresh(s.record); s != n.own {
 			n.tend(s)
 		}

@@ -29,8 +29,9 @@ type process struct {
 	backlog               []func()
 	stopping              time.Duration // the longest that its work takes to stop
 
-	leaders map[shardID]election.Leader
-	refused map[string]error
+	leaders          map[shardID]election.Leader
+	refused          map[string]error
+	confirmationSeen map[string]time.Duration // by record
 }
 
 type shardID struct {
@@ -58,7 +59,7 @@ func (k *work) acts() bool { return !k.finished && !k.p.dead && k.p.clock() < k.
 func (w *world) start(name string, changes ...func(*hosted.Config)) *process {
 	p := &process{
 		w: w, name: name, rate: 0.9901 + 0.0198*float64(w.random.IntN(2)), skew: w.upTo(2*w.skew) - w.skew,
-		leaders: map[shardID]election.Leader{}, refused: map[string]error{},
+		leaders: map[shardID]election.Leader{}, refused: map[string]error{}, confirmationSeen: map[string]time.Duration{},
 	}
 	config := hosted.Config{
 		Setup: election.Setup{

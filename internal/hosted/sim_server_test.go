@@ -76,7 +76,7 @@ func (s *server) call(p *process, request *hosted.Request) {
 	s.w.after(request.Timeout, func() { answer(hosted.Result{Err: context.DeadlineExceeded}) })
 	s.carry(p, func() {
 		if s.w.now >= s.downUntil {
-			result := s.serve(request)
+			result := s.serve(p, request)
 			s.carry(p, func() { answer(result) })
 		}
 	})
@@ -84,7 +84,7 @@ func (s *server) call(p *process, request *hosted.Request) {
 
 var errDenied = engine.Denied(errors.New("the role lacks the right to list"))
 
-func (s *server) serve(request *hosted.Request) hosted.Result {
+func (s *server) serve(p *process, request *hosted.Request) hosted.Result {
 	name := request.Record.Name
 	switch {
 	case s.narrowRights && name != engine.Default:
@@ -92,7 +92,7 @@ func (s *server) serve(request *hosted.Request) hosted.Result {
 	case request.Call == hosted.Read:
 		return hosted.Result{Record: s.get(name)}
 	case request.Call == hosted.Silence:
-		return hosted.Result{Silence: (s.w.now - s.confirmed[name]).Truncate(time.Second)}
+		return hosted.Result{Silence: s.silence(p, name)}
 	case s.records[name].Revision != request.Record.Revision:
 		return hosted.Result{Err: engine.ErrConflict}
 	case request.Call == hosted.Confirm:
@@ -105,6 +105,15 @@ func (s *server) serve(request *hosted.Request) hosted.Result {
 		s.put(engine.Record{Name: name, State: engine.Intact, Data: next.Data, Holder: next.Holder, Lease: next.Lease})
 	}
 	return hosted.Result{Record: s.get(name)}
+}
+
+// silence is the worst of the real hints: it counts from when the process first saw the last
+// confirmation, as PostgreSQL's does, and is rounded down, as etcd's is.
+func (s *server) silence(p *process, name string) time.Duration {
+	if seen, ok := p.confirmationSeen[name]; !ok || seen < s.confirmed[name] {
+		p.confirmationSeen[name] = s.w.now
+	}
+	return (s.w.now - p.confirmationSeen[name]).Truncate(time.Second)
 }
 
 func (s *server) get(name string) engine.Record {

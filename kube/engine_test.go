@@ -55,6 +55,15 @@ func TestOnAnAPIServer(t *testing.T) {
 		"a stripped label":      s.testStrippedLabel,
 		"what client-go sees":   s.testWhatClientGoSees,
 		"rights":                s.testRights,
+
+		"callbacks in a mixed fleet":          s.testCallbacksInAMixedFleet,
+		"callbacks that ignore their context": s.testCallbacksThatIgnoreTheirContext,
+		"callbacks that do not release":       s.testCallbacksThatDoNotRelease,
+		"callbacks without rights":            s.testCallbacksWithoutRights,
+		"an operator's rollout":               s.testOperatorRollout,
+		"an operator that is stuck":           s.testOperatorThatIsStuck,
+		"an operator without election":        s.testOperatorWithoutElection,
+		"an operator with shards":             s.testShardedOperator,
 	})
 }
 

@@ -2,76 +2,74 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/kube/operator"
 )
 
 const (
-	stampLabel       = "example.com/stamp"
-	leaderAnnotation = "example.com/leader"
-	tokenAnnotation  = "example.com/token"
+	stampLabel        = "example.com/stamp"
+	replicaAnnotation = "example.com/replica"
+	tokenAnnotation   = "example.com/token"
 )
 
-// runController runs for one term, and returns once every Reconcile has. A controller cannot be
-// started twice, so each term makes its own.
-func runController(ctx context.Context, informer cache.Informer, reconciler reconcile.Reconciler) error {
-	c, err := controller.NewUnmanaged("stamp", controller.Options{Reconciler: reconciler, SkipNameValidation: new(true), Logger: log.Log})
-	if err != nil {
-		return err
-	}
-	if err := c.Watch(changesOf(informer)); err != nil {
-		return err
-	}
-	return c.Start(ctx)
+// ServiceAccountReconciler runs on the leader alone.
+type ServiceAccountReconciler struct{ stamper }
+
+// SetupWithManager is as kubebuilder writes it.
+func (r *ServiceAccountReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&corev1.ServiceAccount{}).Complete(r)
 }
 
-// changesOf stands in for source.Kind, which would leave a handler on the informer after each term.
-func changesOf(informer cache.Informer) source.Func {
-	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		enqueue := func(object any) {
-			queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object.(client.Object))})
-		}
-		handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) },
-		})
-		if err == nil {
-			context.AfterFunc(ctx, func() { _ = informer.RemoveEventHandler(handler) })
-		}
-		return err
-	}
+// Reconcile stamps one ServiceAccount.
+func (r *ServiceAccountReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	return ctrl.Result{}, r.stamp(ctx, request, &corev1.ServiceAccount{})
 }
 
-// stamper writes the leader's name and token on each ConfigMap that has the label.
+// ConfigMapReconciler runs on every replica, for the objects in that replica's shards.
+type ConfigMapReconciler struct {
+	stamper
+	shards *operator.Shards
+}
+
+// SetupWithManager puts the shards in place of the leader.
+func (r *ConfigMapReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).
+		WithOptions(controller.Options{NeedLeaderElection: new(false)}).
+		WatchesRawSource(r.shards).
+		Complete(r.shards.Reconciler(r))
+}
+
+// Reconcile stamps one ConfigMap.
+func (r *ConfigMapReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	return ctrl.Result{}, r.stamp(ctx, request, &corev1.ConfigMap{})
+}
+
+// stamper writes the replica's name and token on an object.
 type stamper struct {
-	client client.Client
-	name   string
-	term   *caucus.Term
+	client  client.Client
+	replica string
 }
 
-func (s stamper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var object corev1.ConfigMap
-	if err := s.client.Get(ctx, request.NamespacedName, &object); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+func (s stamper) stamp(ctx context.Context, request ctrl.Request, object client.Object) error {
+	if err := s.client.Get(ctx, request.NamespacedName, object); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	// This is the fence. The update fails if the object has changed since it was read, so a leader
+	// This is the fence. The update fails if the object has changed since it was read, so a replica
 	// that was paused here cannot undo a later one's work.
-	if seen, _ := strconv.ParseUint(object.Annotations[tokenAnnotation], 10, 64); seen >= s.term.Token() {
-		return reconcile.Result{}, nil
+	token := operator.Token(ctx)
+	if seen, err := strconv.ParseUint(object.GetAnnotations()[tokenAnnotation], 10, 64); err == nil && seen >= token {
+		return nil
 	}
-	metav1.SetMetaDataAnnotation(&object.ObjectMeta, leaderAnnotation, s.name)
-	metav1.SetMetaDataAnnotation(&object.ObjectMeta, tokenAnnotation, fmt.Sprint(s.term.Token()))
-	return reconcile.Result{}, s.client.Update(ctx, &object)
+	annotations := map[string]string{}
+	maps.Copy(annotations, object.GetAnnotations())
+	annotations[replicaAnnotation], annotations[tokenAnnotation] = s.replica, strconv.FormatUint(token, 10)
+	object.SetAnnotations(annotations)
+	return s.client.Update(ctx, object)
 }

@@ -8,17 +8,16 @@ kind: Role
 metadata:
   name: stamp-operator
 rules:
-  # Caucus. Kubernetes cannot limit create to one name.
+  # Leader election. kubebuilder's own role grants all of this.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [stamp-operator]
-    verbs: [get, watch, update]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  # The controller.
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
-    resources: [configmaps]
+    resources: [events]
+    verbs: [create]
+  # The controllers.
+  - apiGroups: [""]
+    resources: [configmaps, serviceaccounts]
     verbs: [list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -51,7 +50,11 @@ spec:
       containers:
         - name: operator
           image: stamp-operator:dev # see README.md
-          args: ["-name=$(POD_NAME)", "-namespace=$(POD_NAMESPACE)", "-probes=:8081", "-metrics=:8080"]
+          args:
+            - -name=$(POD_NAME)
+            - -namespace=$(POD_NAMESPACE)
+            - -health-probe-bind-address=:8081
+            - -metrics-bind-address=:8080
           env:
             - name: POD_NAME
               valueFrom:

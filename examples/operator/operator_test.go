@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"fmt"
+	"maps"
 	"os"
 	"os/exec"
-	"strconv"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,7 +54,7 @@ func deploy(t *testing.T, admin client.Client) string {
 	return request.Status.Token
 }
 
-func TestOnlyTheLeaderReconciles(t *testing.T) {
+func TestTheLeaderAndTheShardsMove(t *testing.T) {
 	server := testserver.StartKube(t)
 	config, err := clientcmd.BuildConfigFromFlags("", server.Kubeconfig(t, testserver.Admin))
 	must(t, err)
@@ -59,8 +62,14 @@ func TestOnlyTheLeaderReconciles(t *testing.T) {
 	must(t, err)
 	admin = client.NewNamespacedClient(admin, "default")
 	kubeconfig := server.Kubeconfig(t, deploy(t, admin))
-	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "demo", Labels: map[string]string{stampLabel: "true"}}}
-	must(t, admin.Create(t.Context(), object))
+	stamped := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Labels: map[string]string{stampLabel: "true"}}
+	}
+	account := &corev1.ServiceAccount{ObjectMeta: stamped("demo")}
+	must(t, admin.Create(t.Context(), account))
+	for i := range 20 {
+		must(t, admin.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: stamped(fmt.Sprint("demo-", i))}))
+	}
 
 	start := func(name string) *exec.Cmd {
 		replica := exec.CommandContext(t.Context(), os.Args[0], "-kubeconfig", kubeconfig, "-name", name)
@@ -69,26 +78,40 @@ func TestOnlyTheLeaderReconciles(t *testing.T) {
 		t.Cleanup(func() { _ = replica.Wait() })
 		return replica
 	}
-	var token uint64
-	awaitStamp := func(name string) {
+	stamps := func() string {
+		must(t, admin.Get(t.Context(), client.ObjectKeyFromObject(account), account))
+		var list corev1.ConfigMapList
+		must(t, admin.List(t.Context(), &list, client.HasLabels{stampLabel}))
+		owners := map[string]bool{}
+		for _, object := range list.Items {
+			owners[object.Annotations[replicaAnnotation]] = true
+		}
+		return fmt.Sprintf("%s leads, and the shards are with %s", account.Annotations[replicaAnnotation], strings.Join(slices.Sorted(maps.Keys(owners)), " and "))
+	}
+	await := func(want string) {
 		t.Helper()
-		for deadline, last := time.Now().Add(time.Minute), token; token <= last; time.Sleep(50 * time.Millisecond) {
-			must(t, admin.Get(t.Context(), client.ObjectKeyFromObject(object), object))
-			token, _ = strconv.ParseUint(object.Annotations[tokenAnnotation], 10, 64)
-			if time.Now().After(deadline) || token > last && object.Annotations[leaderAnnotation] != name {
-				t.Fatalf("the stamp is %v, want one of %s", object.Annotations, name)
+		for deadline := time.Now().Add(time.Minute); stamps() != want; time.Sleep(100 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("%s; want: %s", stamps(), want)
 			}
 		}
 	}
 
 	a := start("a")
-	awaitStamp("a")
+	await("a leads, and the shards are with a")
 	b := start("b")
-	testserver.Pause(t, a.Process)
-	awaitStamp("b")
-	// A has lost its term, and must run a controller again in the same process.
-	testserver.Resume(t, a.Process)
-	must(t, b.Process.Signal(os.Interrupt))
-	must(t, b.Wait())
-	awaitStamp("a")
+	await("a leads, and the shards are with a and b")
+	must(t, a.Process.Signal(os.Interrupt))
+	must(t, a.Wait())
+	await("b leads, and the shards are with b")
+
+	start("c")
+	await("b leads, and the shards are with b and c")
+	testserver.Pause(t, b.Process)
+	await("c leads, and the shards are with c")
+	testserver.Resume(t, b.Process)
+	if b.Wait() == nil {
+		t.Error("a replica that has lost the lead exits as if all were well")
+	}
+	await("c leads, and the shards are with c")
 }

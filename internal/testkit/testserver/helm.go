@@ -1,0 +1,9 @@
+package testserver
+
+import "testing"
+
+// Helm returns the program named by CAUCUS_TEST_HELM, or else the helm on PATH.
+func Helm(t testing.TB) string {
+	t.Helper()
+	return binaries(t, "CAUCUS_TEST_HELM", "helm")[0]
+}

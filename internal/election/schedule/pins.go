@@ -35,7 +35,8 @@ func (p *pass) endPins(e *state) {
 				e.survivors[node] = p.survivors(e, node)
 			}
 		}
-		if slices.ContainsFunc(e.survivors[node], e.isFit) && !silent[node] && e.takenOver(shard) {
+		failed := !silent[node] && (p.Table.Drained[node] || slices.ContainsFunc(e.survivors[node], e.isFit))
+		if failed && e.takenOver(shard) {
 			pins := []*pb.Pin{{Election: e.name, Shard: int32(shard)}}
 			if shard == election.AllShards { // that ends every pin, so the others are made again
 				pins = append(pins, e.otherPins()...)
@@ -61,8 +62,8 @@ func (e *state) isFit(id election.SessionID) bool {
 	return e.candidates[id] != nil && e.candidates[id].unfit == ""
 }
 
-// survivors lists the fit candidates that were already running while a node was. If there are none,
-// they have all restarted, and the node is likely to follow.
+// survivors lists the candidates that were already running while a node was. If none of them is
+// fit, they have all restarted, and the node is likely to follow.
 func (p *pass) survivors(e *state, node string) (ids []election.SessionID) {
 	var led int64
 	for term := range p.Table.History.All() {
@@ -70,7 +71,7 @@ func (p *pass) survivors(e *state, node string) (ids []election.SessionID) {
 			led = term.Began
 		}
 	}
-	for _, c := range e.fit {
+	for _, c := range e.candidates {
 		if c.session.Opened <= led || p.age(c.session.Opened) >= restartWindow {
 			ids = append(ids, c.session.ID)
 		}

@@ -29,14 +29,22 @@ func TestRandomScenariosComeToRestWellPlaced(t *testing.T) {
 			w := runScenario(t, uint64(seed))
 			w.wantRest()
 			checkPlacement(w)
-			before := len(w.terms)
+			before, pins := len(w.terms), countPins(w)
 			w.replaceScheduler()
 			w.run(time.Hour)
-			if len(w.terms) != before {
+			// It cannot know that a pin was waiting for its node, and ending one may uncover another.
+			if len(w.terms) != before && countPins(w) == pins {
 				t.Fatalf("a new scheduler moved %v", w.terms[before:])
 			}
 		})
 	}
+}
+
+func countPins(w *world) (count int) {
+	for _, e := range w.table.Elections {
+		count += len(e.Pins)
+	}
+	return count
 }
 
 func TestPlansAreDeterministic(t *testing.T) {

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/caucus/caucus/internal/clock"
@@ -16,6 +17,7 @@ func (p *pass) admit(e *state) {
 	if e.set != nil && (table == nil || table.Group != e.set.group || len(table.Shards) != len(e.slots)) {
 		p.leave(e)
 	}
+	e.replaced = e.replaced || e.table != table
 	if e.table = table; table == nil {
 		delete(p.elections, e.name)
 		return
@@ -109,7 +111,8 @@ func laterThan(now, at clock.Time) clock.Time {
 	return at
 }
 
-// rank judges every candidate afresh, and has every queue looked at.
+// rank judges every candidate afresh, and has every queue looked at. New round trips alone move no
+// shard of a spread set, so they cost nothing for each shard.
 func (p *pass) rank(e *state) {
 	sessions, earlier := p.candidates(e.table), e.candidates
 	e.stale, e.expires, e.set.assigned = false, clock.Never, false
@@ -140,9 +143,17 @@ func (p *pass) rank(e *state) {
 			e.set.reshuffles.note(p.Now)
 		}
 	}
+	if e.set.spread && !e.replaced && maps.Equal(e.pins, e.table.Pins) && maps.EqualFunc(earlier, e.candidates, alike) {
+		return
+	}
+	e.replaced, e.pins = false, maps.Clone(e.table.Pins)
 	for shard := range e.slots {
 		e.toRead.add(shard)
 	}
+}
+
+func alike(a, b *candidate) bool {
+	return a.unfit == b.unfit && (a.unfit != "" || a.CompareClass(&b.Entrant) == 0)
 }
 
 // staying reports whether a claim's session will, as far as the table shows, lead in its turn.

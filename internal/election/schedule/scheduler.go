@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// Work is counted in steps of a few nanoseconds, such as comparing two candidates. One call
-	// stops taking up sets after budget steps, and a set gets that many for each of its three steps.
-	budget    = 200_000
+	// Work is counted in units of about 20 ns. One call takes up no more sets once it has spent
+	// the budget, and a set gets that much for each of its three steps.
+	budget    = 80_000
 	shardCost = 40
 	cellCost  = 12 // of a matrix
 	rankCost  = 150
@@ -139,6 +139,7 @@ func (p *pass) findTouched() {
 		p.all, p.leaving = false, p.Leaving
 		for _, name := range slices.Concat(p.Table.ElectionNames(), slices.Sorted(maps.Keys(p.elections))) {
 			p.Touch(name, election.AllShards)
+			p.elections[name].table = nil // so that every queue is read again
 		}
 	}
 	var back []election.SessionID

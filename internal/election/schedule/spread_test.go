@@ -182,3 +182,12 @@ func TestGroupWhoseHostsHaveDifferentJobs(t *testing.T) {
 	w.wantHoldings(6, 2)
 	w.wantRest()
 }
+
+func TestNewRoundTripsCostNothingForEachShard(t *testing.T) {
+	w := newWorld(t)
+	a := w.start(election.MaxShards, "a", "b", "c")[0]
+	w.run(time.Second)
+	a.change(nearDB(5 * ms))
+	a.step()
+	w.wantRest() // reading every queue would take more than one call
+}

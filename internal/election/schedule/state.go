@@ -36,7 +36,9 @@ type state struct {
 
 	touched, reading, writing bool // it is in the list of that name
 	stale                     bool // more than its queues has changed
+	replaced                  bool // any of its queues may have changed unseen
 	toRead, toWrite           shardList
+	pins                      map[int]string // as of the last ranking
 
 	rule       vote.Rule
 	candidates map[election.SessionID]*candidate

@@ -62,6 +62,13 @@ func (p *pass) successors(e *state, shard int, line [depth]election.SessionID) (
 	}
 	present := slices.DeleteFunc(line[1:], func(id election.SessionID) bool { return id == 0 })
 	silent := func(id election.SessionID) bool { return e.candidates[id].unfit == Silent }
+	lesser := func(id election.SessionID) bool {
+		c := e.candidates[id]
+		return c.unfit != "" || c.CompareClass(&e.fit[0].Entrant) != 0
+	}
+	if e.set.spread && !s.respread && len(present) == depth-1 && !slices.ContainsFunc(present, lesser) {
+		return present
+	}
 	p.recount(e, s, s.owner, [depth - 1]election.SessionID{})
 	switch {
 	case silent(s.owner) || slices.ContainsFunc(present, silent):

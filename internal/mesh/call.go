@@ -62,7 +62,7 @@ func (s *socket) call(ctx context.Context, cluster, addr string, request []byte)
 	for failures := 0; ; failures++ {
 		// A member that is too busy refuses the connection before it reads the request.
 		answer, err := s.callOnce(ctx, addr, &hello{Cluster: cluster, Body: request})
-		if !errors.Is(err, errLater) || failures == callRetries || !clock.Sleep(ctx, pauseAfter(failures)) {
+		if !errors.Is(err, errBusy) || failures == callRetries || !clock.Sleep(ctx, pauseAfter(failures, nil)) {
 			return answer, withCancellation(ctx, err)
 		}
 	}

@@ -278,8 +278,12 @@ func TestACrowdOfClientsAllGetIn(t *testing.T) {
 			starts.Go(client.Run)
 		}
 		starts.Wait()
-		c.within(10*time.Second, "all linked", func() bool {
-			return !slices.ContainsFunc(crowd, func(client *testClient) bool { return client.RoundTrip("a") == 0 })
-		})
+		c.within(10*time.Second, "all linked", allLinked(crowd, "a"))
 	})
+}
+
+func allLinked(crowd []*testClient, member string) func() bool {
+	return func() bool {
+		return !slices.ContainsFunc(crowd, func(client *testClient) bool { return client.RoundTrip(member) == 0 })
+	}
 }

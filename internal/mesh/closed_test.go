@@ -40,7 +40,7 @@ func TestTrafficCannotBeReadRepeatedOrAltered(t *testing.T) {
 		outsider := c.Listen("outsider")
 		for _, packet := range seen.lines {
 			altered := []byte(packet)
-			altered[sealedHeader-2] ^= 1 // a counter that the window has not seen
+			altered[min(sealedHeader-2, len(altered)-1)] ^= 1 // a counter that the window has not seen
 			_, _ = outsider.WriteTo([]byte(packet), c.udpAddr("b"))
 			_, _ = outsider.WriteTo(altered, c.udpAddr("b"))
 			time.Sleep(100 * ms)

@@ -56,9 +56,7 @@ func (s *socket) dial(ctx context.Context, addr string, targets []netip.AddrPort
 
 var errFirstProtocol = errors.New(firstProtocol)
 
-// dialOne gives up if nothing at all comes from target within patience. Until something does, it
-// starts a further attempt every dialSilence, since QUIC's back-off would leave gaps of seconds in
-// which a peer that has come back hears nothing.
+// dialOne gives up if nothing at all comes from target within patience.
 func (s *socket) dialOne(ctx context.Context, target netip.AddrPort, patience time.Duration) (*quic.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -68,15 +66,21 @@ func (s *socket) dialOne(ctx context.Context, target netip.AddrPort, patience ti
 			cancel()
 		}
 	}).Stop()
-	return race(ctx, int(patience/dialSilence), dialSilence, func(ctx context.Context, i int) (*quic.Conn, error) {
-		if i > 0 && !s.gate.awaits(target) {
-			return nil, errSuperfluous
-		}
-		return s.attempt(ctx, target)
-	})
+	s.knock(target)
+	conn, err := s.quic.Dial(ctx, net.UDPAddrFromAddrPort(target), s.identity.dialTLS, quicConfig())
+	if err == nil && conn.ConnectionState().TLS.NegotiatedProtocol == firstProtocol {
+		hangUp(conn)
+		return nil, errFirstProtocol
+	}
+	return conn, err
 }
 
-var errSuperfluous = fmt.Errorf("an earlier attempt was answered: %w", errLater)
+// knock earns a place in the target's queue, and asks it for a sign of life that costs it nothing.
+func (s *socket) knock(target netip.AddrPort) {
+	if !s.raw.backlogged() {
+		s.write(s.identity.knocks[0], target)
+	}
+}
 
 // race starts each of n attempts once the one before has failed or had its head start. It returns
 // the first connection, or else the most telling failure.
@@ -119,22 +123,10 @@ func race(ctx context.Context, n int, headStart time.Duration, attempt func(ctx 
 	return nil, failure
 }
 
-func (s *socket) attempt(ctx context.Context, target netip.AddrPort) (*quic.Conn, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	to := net.UDPAddrFromAddrPort(target)
-	_, _ = s.quic.Conn.WriteTo(s.identity.knocks[0], to) // the dial reports any failure
-	conn, err := s.quic.Dial(ctx, to, s.identity.dialTLS, quicConfig())
-	if err == nil && conn.ConnectionState().TLS.NegotiatedProtocol == firstProtocol {
-		hangUp(conn)
-		return nil, errFirstProtocol
-	}
-	return conn, err
-}
-
 // resolve returns the addresses that this socket can reach, IPv4 first, as binding prefers it.
 func (s *socket) resolve(ctx context.Context, addr string) ([]netip.AddrPort, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+	defer cancel()
 	ips, port, err := s.lookUp(ctx, addr)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w (%s); check its spelling and DNS", addr, ErrLookup, err.Error())
@@ -182,13 +174,17 @@ func explain(addr string, err error) error {
 			addr, ErrVersion, firstProtocol, protocol)
 	case errors.Is(err, errTooLong):
 		return fmt.Errorf("%s %w", addr, err)
-	case code == quic.ConnectionRefused || errors.Is(err, errLater):
-		return fmt.Errorf("%s %w", addr, errLater)
+	case code == quic.ConnectionRefused:
+		return fmt.Errorf("%s %w", addr, errBusy)
 	case code == firstAlertCode+alertBadCertificate:
 		return fmt.Errorf("%s %w; each side's secret file must hold the other's first line", addr, ErrSecret)
 	case code == firstAlertCode+alertNoApplicationProtocol:
 		return fmt.Errorf("%s %w than %s; check the port, and run compatible versions of Caucus", addr, ErrVersion, protocol)
 	default:
-		return fmt.Errorf("%s %w; check that it is running, and that UDP passes both ways", addr, ErrSilent)
+		return silentError(addr)
 	}
+}
+
+func silentError(addr string) error {
+	return fmt.Errorf("%s %w; check that it is running, and that UDP passes both ways", addr, ErrSilent)
 }

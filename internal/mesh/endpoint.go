@@ -24,7 +24,7 @@ type endpoint struct {
 	workers           sync.WaitGroup
 	closing           func() error
 	changed, troubled signal
-	turns             chan struct{} // holds one value for each dial whose turn it is
+	turns             turns
 
 	// inbound is held from the opening of a packet until its message has been handed over.
 	inbound   sync.Mutex
@@ -77,7 +77,7 @@ func (e *endpoint) init(r role, s settings, id *identity) {
 	e.settings, e.role, e.identity, e.process = s.withDefaults(), r, id, rand.Uint64()
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.closing = sync.OnceValue(e.close)
-	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), make(chan struct{}, dialTurns)
+	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), newTurns()
 	e.peers, e.sessions, e.troubles = map[string]*peer{}, map[sessionID]*session{}, map[string]error{}
 	e.joining = map[netip.AddrPort]bool{}
 	e.armedAt = clock.Never

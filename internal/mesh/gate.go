@@ -69,6 +69,8 @@ func (g *gate) stateOf(addr netip.AddrPort) addressState {
 
 func (g *gate) awaits(addr netip.AddrPort) bool { return g.stateOf(addr) == addressAwaited }
 
+func (g *gate) heard(addr netip.AddrPort) bool { return g.stateOf(addr) == addressHeard }
+
 func (g *gate) admitsPacket(from netip.AddrPort) bool {
 	if g.stateOf(from) == addressUnknown {
 		return g.strangerPackets.Allow()

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -19,22 +18,20 @@ const (
 	// The pause between failed dials. A member that comes back dials at once, without waiting for it.
 	dialPause          = 50 * time.Millisecond
 	dialPauseDoublings = 4
-	// handshakeTime bounds a look-up, a dial and the hellos together.
+	// A member that turns dials away has a crowd at its door, which must come back more slowly.
+	busyPauseDoublings = 6
+	// handshakeTime bounds a look-up, or a dial and the hellos together.
 	handshakeTime = 20 * time.Second
-	// Dials take turns, so that a large cluster's start does not swamp its processors with
-	// handshakes that all time out. A turn is short, so that dead peers hold up nobody.
-	dialTurns = 8
-	dialTurn  = 250 * time.Millisecond
 )
 
 // pauseAfter varies, so that a crowd that was turned away together does not come back together.
-func pauseAfter(failures int) time.Duration {
+func pauseAfter(failures int, last error) time.Duration {
 	longest := dialPause << min(failures, dialPauseDoublings)
+	if errors.Is(last, errBusy) {
+		longest = dialPause << min(failures+1, busyPauseDoublings)
+	}
 	return longest - rand.N(longest/2)
 }
-
-// patienceAfter varies too: short dials find a healed link soonest, but an overloaded peer needs a long one.
-func patienceAfter(failures int) time.Duration { return dialSilence << (failures % 3) }
 
 // dialIfNeeded starts a handshake with a peer that has no keys, has old ones, or has gone silent.
 // Silence may be a cut, which the old keys will outlast, or a restart, perhaps at a new address.
@@ -45,7 +42,7 @@ func (e *endpoint) dialIfNeeded(now clock.Time, p *peer) {
 		e.tendAt = min(e.tendAt, p.dialAt)
 	default:
 		p.dialling = true
-		e.workers.Go(func() { e.inTurn(func(ctx context.Context) { e.dialPeer(ctx, p) }) })
+		e.workers.Go(func() { e.dialPeer(p) })
 	}
 }
 
@@ -53,55 +50,60 @@ func (e *endpoint) needsHandshake(now clock.Time, p *peer) bool {
 	return e.down(now, p) || p.current != nil && p.current.worn(now)
 }
 
-func (e *endpoint) inTurn(dial func(ctx context.Context)) {
-	e.turns <- struct{}{}
-	endTurn := sync.OnceFunc(func() { <-e.turns })
-	defer endTurn()
-	defer time.AfterFunc(dialTurn, endTurn).Stop()
-	ctx, cancel := context.WithTimeout(e.ctx, handshakeTime)
-	defer cancel()
-	dial(ctx)
-}
-
-func (e *endpoint) dialPeer(ctx context.Context, p *peer) {
-	ctx, cancel := context.WithCancel(ctx)
+func (e *endpoint) dialPeer(p *peer) {
+	ctx, cancel := context.WithCancel(e.ctx)
 	defer cancel()
 	var listed, addr string
-	var patience time.Duration
-	e.update(func(now clock.Time) {
-		if p.dialling = e.needsHandshake(now, p); p.dialling { // it may have dialled us meanwhile
-			listed, addr, patience, p.abandonDial = p.addr, p.nextAddr(), patienceAfter(p.failures), cancel
-		}
-	})
-	if patience == 0 {
-		return
-	}
-	targets, err := e.socket.resolve(ctx, addr)
-	if err == nil {
-		e.update(func(clock.Time) {
-			if addr == p.addr {
-				e.setResolved(p, targets)
-			}
-			if len(p.sessions) == 0 && slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return e.joining[t] }) {
-				err = errLater // one handshake is enough
-			}
-		})
-	}
-	if err == nil {
-		err = e.shakeHands(ctx, addr, targets, patience, p.name, func(clock.Time, string) *peer { return e.peers[p.name] })
-	}
+	e.update(func(clock.Time) { listed, addr, p.abandonDial = p.addr, p.nextAddr(), cancel })
+	err := e.reach(ctx, p, addr)
 	e.update(func(now clock.Time) {
 		p.dialling = false
-		if err == nil || listed != p.addr {
-			return
+		if err != nil && listed == p.addr && ctx.Err() == nil {
+			p.dialAt = now.Add(pauseAfter(p.failures, err))
+			p.failures++
+			if e.down(now, p) && !errors.Is(err, errLater) {
+				e.setTrouble(p, err)
+			}
 		}
-		p.dialAt = now.Add(pauseAfter(p.failures))
-		p.failures++
-		e.tendAt = min(e.tendAt, p.dialAt)
-		if e.down(now, p) && !errors.Is(err, errLater) {
-			e.setTrouble(p, err)
+		if err != nil {
+			e.tendAt = min(e.tendAt, p.dialAt)
 		}
 	})
+}
+
+// reach looks addr up, waits for a turn, and shakes hands with p if that is still needed.
+func (e *endpoint) reach(ctx context.Context, p *peer, addr string) error {
+	targets, err := e.socket.resolve(ctx, addr)
+	if err != nil {
+		return err
+	}
+	e.update(func(clock.Time) {
+		if addr == p.addr {
+			e.setResolved(p, targets)
+		}
+	})
+	turn, ok := e.awaitTurn(ctx, targets)
+	if ok {
+		defer turn.end()
+	}
+	var needed bool
+	e.update(func(now clock.Time) {
+		switch {
+		case !e.needsHandshake(now, p): // it has dialled us meanwhile
+		case !ok && Refused(p.trouble): // one with another secret answers no knock
+			err = errLater
+		case !ok:
+			err = silentError(addr)
+		case len(p.sessions) == 0 && slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return e.joining[t] }):
+			err = errLater // one handshake is enough
+		default:
+			needed = true
+		}
+	})
+	if !needed {
+		return err
+	}
+	return e.shakeHands(ctx, addr, targets, turn.patience, p.name, func(clock.Time, string) *peer { return e.peers[p.name] })
 }
 
 // shakeHands makes a link to the member at one of the targets, which addr stands for. Once that
@@ -109,6 +111,8 @@ func (e *endpoint) dialPeer(ctx context.Context, p *peer) {
 func (e *endpoint) shakeHands(ctx context.Context, addr string, targets []netip.AddrPort, patience time.Duration,
 	wants string, find func(now clock.Time, name string) *peer,
 ) error {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+	defer cancel()
 	conn, err := e.socket.dial(ctx, addr, targets, patience)
 	if err != nil {
 		return err

@@ -25,7 +25,10 @@ type (
 )
 
 // errLater asks for another attempt, and is no trouble.
-var errLater = errors.New("is too busy; try again")
+var errLater = errors.New("try again")
+
+// errBusy is errLater from a member that has too many handshakes under way.
+var errBusy = fmt.Errorf("is too busy; %w", errLater)
 
 // writeHello sends one message, whose end is the end of the stream.
 func writeHello(stream io.WriteCloser, h *hello) error {
@@ -94,6 +97,6 @@ func refusalError(ours, theirs *hello, addr string) error {
 	case meshpb.Refusal_TOO_MANY_CLIENTS:
 		return fmt.Errorf("%s %w, %d; stop some, or start a second cluster", addr, ErrFull, MaxClients)
 	default:
-		return fmt.Errorf("%s %w", addr, errLater)
+		return errLater
 	}
 }

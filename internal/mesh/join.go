@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"context"
 	"errors"
 	"net/netip"
 	"sync"
@@ -34,8 +33,7 @@ func (c *Client) joinIfNeeded(now clock.Time) {
 		}
 		if missing && !j.dialling && now >= j.retryAt && (!linked || now.Sub(j.triedAt) >= rejoinPause) {
 			j.dialling, j.triedAt = true, now
-			patience := patienceAfter(j.failures)
-			c.workers.Go(func() { c.join(j, patience) })
+			c.workers.Go(func() { c.join(j) })
 		}
 	}
 }
@@ -50,23 +48,19 @@ func (c *Client) census(now clock.Time) (linked, missing bool) {
 }
 
 // join looks a join address up afresh, and dials each host that it names.
-func (c *Client) join(j *joinAddress, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(c.ctx, handshakeTime)
-	defer cancel()
-	targets, err := c.socket.resolve(ctx, j.addr)
+func (c *Client) join(j *joinAddress) {
+	targets, err := c.socket.resolve(c.ctx, j.addr)
 	failures := make([]error, len(targets))
 	var dials sync.WaitGroup
 	for i, target := range targets {
-		dials.Go(func() {
-			c.inTurn(func(ctx context.Context) { failures[i] = c.joinAt(ctx, j.addr, target, patience) })
-		})
+		dials.Go(func() { failures[i] = c.joinAt(j.addr, target) })
 	}
 	dials.Wait()
 	for _, failure := range failures {
 		err = moreTelling(err, failure)
 	}
 	c.update(func(now clock.Time) {
-		j.dialling, j.retryAt = false, now.Add(pauseAfter(j.failures))
+		j.dialling, j.retryAt = false, now.Add(pauseAfter(j.failures, err))
 		j.failures++
 		if linked, _ := c.census(now); !linked && !errors.Is(err, errLater) {
 			c.setOwnTrouble(j.addr, err)
@@ -76,7 +70,7 @@ func (c *Client) join(j *joinAddress, patience time.Duration) {
 }
 
 // joinAt makes a link to whichever member is at target, unless there is one already.
-func (c *Client) joinAt(ctx context.Context, addr string, target netip.AddrPort, patience time.Duration) error {
+func (c *Client) joinAt(addr string, target netip.AddrPort) error {
 	var needed bool
 	c.update(func(now clock.Time) {
 		if needed = !c.joining[target] && !c.linkedAt(now, target); needed {
@@ -87,7 +81,13 @@ func (c *Client) joinAt(ctx context.Context, addr string, target netip.AddrPort,
 		return errLater
 	}
 	defer c.update(func(clock.Time) { delete(c.joining, target) })
-	return c.shakeHands(ctx, addr, []netip.AddrPort{target}, patience, "", func(now clock.Time, name string) *peer {
+	targets := []netip.AddrPort{target}
+	turn, ok := c.awaitTurn(c.ctx, targets)
+	if !ok {
+		return silentError(addr)
+	}
+	defer turn.end()
+	return c.shakeHands(c.ctx, addr, targets, turn.patience, "", func(now clock.Time, name string) *peer {
 		if c.peers[name] == nil {
 			c.peers[name] = &peer{name: name, addr: target.String()}
 			c.makeDirect(c.peers[name], route.MaxAssembly)

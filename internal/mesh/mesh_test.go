@@ -245,12 +245,16 @@ func TestDeadPeersHoldUpNobody(t *testing.T) {
 	onFakeTime(t, "a b", func(c *cluster) {
 		b := c.start("b", func(config *Config) { config.Peers["a"] = c.Addr("nowhere") })
 		a := c.start("a", func(config *Config) {
-			for i := range 3 * dialTurns {
+			for i := range route.MaxNodes - 2 {
 				name := fmt.Sprint("dead", i)
 				config.Peers[name] = c.Addr(name)
 			}
 		})
-		c.within(1500*ms, "joined", joined(a, b))
+		c.within(500*ms, "joined", joined(a, b))
+		b.stop(c)
+		c.within(10*time.Second, "all are named", func() bool { return len(a.Troubles()) == route.MaxNodes-1 })
+		b = c.start("b", func(config *Config) { config.Peers["a"] = c.Addr("nowhere") })
+		c.within(firstContact, "joined again", joined(a, b))
 	})
 }
 
@@ -264,7 +268,7 @@ func TestASilentPeerIsDialledAtLeastEveryTwoSeconds(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			if packet[0]&quicBit != 0 {
-				if gap := time.Since(last); gap > 1700*ms {
+				if gap := time.Since(last); gap > 1000*ms {
 					c.Errorf("a gap of %v", gap)
 				}
 				last = time.Now()

@@ -20,11 +20,12 @@ import (
 
 // A packet's first byte tells its kind. QUIC always sets quicBit (RFC 9000, section 17).
 const (
-	packetSealed     = 1
-	packetKnock      = 2
-	packetCrashProof = 3 // followed by the value
-	packetNoKeys     = 4 // followed by the session ID of a sealed packet that could not be opened
-	quicBit          = 0x40
+	packetSealed      = 1
+	packetKnock       = 2
+	packetCrashProof  = 3 // followed by the value
+	packetNoKeys      = 4 // followed by the session ID of a sealed packet that could not be opened
+	packetKnockAnswer = 5
+	quicBit           = 0x40
 )
 
 const (
@@ -126,6 +127,13 @@ func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
 		}
 	case packet[0] == packetKnock:
 		if s.identity.acceptsKnock(packet) {
+			s.gate.know(from, addressHeard)
+			if s.listener != nil && !s.raw.backlogged() {
+				s.write([]byte{packetKnockAnswer}, from)
+			}
+		}
+	case packet[0] == packetKnockAnswer:
+		if s.gate.awaits(from) {
 			s.gate.know(from, addressHeard)
 		}
 	default:

@@ -68,7 +68,7 @@ func (c Client) check() error {
 	return CheckElection(cmp.Or(c.Election, DefaultElection), 1)
 }
 
-// Status returns the account of a member that is in touch with a majority, or failing that another's.
+// Status returns the freshest account that any of the members gives.
 func (c Client) Status(ctx context.Context) (Status, error) {
 	cluster, err := c.open(ctx)
 	if err != nil {

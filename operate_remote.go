@@ -20,10 +20,8 @@ import (
 )
 
 const (
-	// awaitBetter is how long to wait for a member that has a majority, once one without has answered.
+	// awaitBetter is how long to wait for the leader of the log, once another member has answered.
 	awaitBetter = 500 * time.Millisecond
-	// askNextAfter spares the other members a question that the first answers promptly.
-	askNextAfter = 50 * time.Millisecond
 	// orderTime is how long a member works on an order before it answers that it is not done.
 	orderTime = time.Second
 	// repeatAfter is the pause before a member that has not done an order is given it again.
@@ -41,11 +39,30 @@ type request struct {
 }
 
 type reply struct {
-	Status  *Status  `json:"status,omitempty"`
-	History *History `json:"history,omitempty"`
-	Current bool     `json:"current,omitempty"` // the member is in touch with a majority, and up to date
-	Done    bool     `json:"done,omitempty"`
-	Refusal string   `json:"refusal,omitempty"`
+	Status    *Status   `json:"status,omitempty"`
+	History   *History  `json:"history,omitempty"`
+	Freshness freshness `json:"freshness,omitempty"`
+	Done      bool      `json:"done,omitempty"`
+	Refusal   string    `json:"refusal,omitempty"`
+}
+
+// freshness ranks members' answers. Only the newest is sure to show the effect of an order just done.
+type freshness int
+
+const (
+	stale   freshness = iota
+	current           // the member is in touch with a majority, and has caught up
+	newest            // it also leads the log, or reads an engine's server
+)
+
+func freshnessOf(s election.Snapshot) freshness {
+	switch {
+	case !s.Connected || !s.CaughtUp:
+		return stale
+	case s.LeadsLog || len(s.Members) == 0:
+		return newest
+	}
+	return current
 }
 
 // caller operates a cluster by calling its members.
@@ -79,7 +96,7 @@ func (c caller) history(ctx context.Context, name string) (History, error) {
 
 func (caller) close() {}
 
-// ask returns the first answer that is current, or failing that any answer.
+// ask calls every member, and returns the freshest answer.
 func (c caller) ask(ctx context.Context, question request) (reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -91,19 +108,20 @@ func (c caller) ask(ctx context.Context, question request) (reply, error) {
 	)
 	for i, address := range c.addresses {
 		calls.Go(func() {
-			clock.Sleep(ctx, min(time.Duration(i), 3)*askNextAfter)
 			answer, err := c.call(ctx, address, question)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
 			case question.History && answer.History == nil || !question.History && answer.Status == nil:
 				failures[i] = cmp.Or(err, errors.New(answer.Refusal))
-			case answer.Current:
+			case answer.Freshness == newest:
 				best = &answer
 				cancel()
 			case best == nil:
 				best = &answer
 				time.AfterFunc(awaitBetter, cancel)
+			case answer.Freshness > best.Freshness:
+				best = &answer
 			}
 		})
 	}
@@ -209,7 +227,7 @@ func (n *Node) serveCall(ctx context.Context, encoded []byte) []byte {
 }
 
 func (n *Node) answer(ctx context.Context, asked request) (answer reply) {
-	n.backend.Inspect(func(s election.Snapshot) { answer.Current = s.Connected && s.CaughtUp })
+	n.backend.Inspect(func(s election.Snapshot) { answer.Freshness = freshnessOf(s) })
 	switch {
 	case asked.Order != nil:
 		ctx, cancel := context.WithTimeout(ctx, orderTime)

@@ -73,3 +73,31 @@ func TestStatusText(t *testing.T) {
 		t.Errorf("it goes on with %q", rest)
 	}
 }
+
+func TestStatusTextOfShards(t *testing.T) {
+	status := caucus.Status{
+		Why: "A reason.", Node: "a", Cluster: "blue", Shards: 5, Drained: []string{"gone"},
+		Totals:    caucus.Totals{Elections: 5000, Shards: 5004, Clients: 300},
+		Elections: []caucus.ElectionStatus{{Name: "orders", Shards: 5, Holders: map[string]int{"x": 4}, Candidates: 2}},
+		Nodes:     []caucus.NodeStatus{{Name: "x", Client: true, Role: caucus.RoleLeader, Held: 4, Unhealthy: "full\x1b[2J\nforged"}},
+	}
+	text := func() string {
+		var out strings.Builder
+		if err := printStatus(&out, status); err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(strings.Fields(out.String()), " ")
+	}
+	expect := func(wants ...string) {
+		for _, want := range wants {
+			if !strings.Contains(text(), want) {
+				t.Errorf("no %q in %q", want, text())
+			}
+		}
+	}
+	expect("x (client) leader 0 - - - 4", "orders x (4) 5 1 2", "x is unhealthy: full [2J forged.", "undrain': gone.", "1 of 5000 elections", "1 of 300 clients")
+	for shard, leader := range []string{"x", "x", "x", "", "x"} {
+		status.Owners = append(status.Owners, caucus.ShardStatus{Shard: shard, Leader: leader})
+	}
+	expect("(nobody) 3 1 0 x 0-2, 4 4 0")
+}

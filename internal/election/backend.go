@@ -54,6 +54,7 @@ type Snapshot struct {
 
 	Connected bool   // the node is in touch with a majority, or with the server
 	CaughtUp  bool   // it is a voter that has applied what the log has committed, or needs to be none
+	LeadsLog  bool   // so no other member's table is newer
 	Waiting   string // what it lacks, if it is not connected or no term can begin
 
 	// These are the node's own. RideOut is the longest outage that would end none of its terms.

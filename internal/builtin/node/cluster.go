@@ -24,6 +24,7 @@ type cluster struct {
 	// membership is the latest heard of, from anyone. It says whom to talk to, and nothing that
 	// safety needs: each voter answers from the version that it has applied.
 	membership *wire.Membership
+	learnedAt  clock.Time // when it was heard of
 	// successor is a cluster that takes the place of this one, to join once all terms have stopped.
 	successor  *wire.Membership
 	founding   bool     // the first snapshot is on its way to the disk
@@ -109,7 +110,7 @@ func (n *Node) learn(now clock.Time, membership *wire.Membership) {
 	if was.GetCluster() == membership.Cluster && membership.Version <= was.Version {
 		return
 	}
-	n.membership, n.founder, n.met = membership, nil, nil
+	n.membership, n.learnedAt, n.founder, n.met = membership, now, nil, nil
 	maps.DeleteFunc(n.grantAt, func(name string, _ clock.Time) bool { return membership.Named(name) == nil })
 	n.requester.SetMembership(now, membership)
 	n.connect()

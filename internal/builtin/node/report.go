@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
@@ -39,6 +40,7 @@ func (n *Node) Snapshot(now clock.Time) election.Snapshot {
 		const closeEnough = 256 // entries
 		log := n.member.Log()
 		s.Table, s.Silent = log.State().Table, n.member.Silent
+		s.LeadsLog = log.Leader() == n.config.ID
 		s.CaughtUp = s.Connected && log.State().Membership.WithID(n.config.ID).GetVoter() && n.trouble == "" &&
 			log.Leader() != 0 && s.Table.Index+closeEnough >= log.Commit()
 	}
@@ -93,7 +95,8 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 	if 2*len(missing) >= voters {
 		return fmt.Sprintf("only %d of %d members can vote, and it takes %d; waiting for %s", voters-len(missing), voters, voters/2+1, strings.Join(missing, ", "))
 	}
-	if !s.Connected {
+	const firstSession = 5 * time.Second // a healthy cluster opens one well within this
+	if !s.Connected && now.Sub(n.learnedAt) > firstSession {
 		return "no majority of the voters answers; if most have lost their data directories, see 'caucus recover'"
 	}
 	return "the members are electing the leader of their log"

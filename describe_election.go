@@ -84,6 +84,8 @@ func (r *report) listNodes(members []election.Member, placed placement) {
 	for _, id := range r.Table.SessionIDs() {
 		s := r.Table.Sessions[id]
 		switch earlier := sessionOf[s.Name]; {
+		case s.Member && len(r.Members) > 0 && memberOf[s.Name] == nil && r.held[s.ID] == 0:
+			// It has been removed, and its session is about to end.
 		case memberOf[s.Name] == nil || !s.Member && len(r.Members) > 0:
 			clients = append(clients, s)
 		case earlier == nil || r.leads[earlier.ID] == 0:

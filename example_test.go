@@ -80,3 +80,72 @@ func ExampleNode_Watch() {
 	}
 	// Output: a elected
 }
+
+// A client has no disk and no fixed name, so replicas can come and go.
+func ExampleConfig_client() {
+	ctx := context.Background()
+	node, err := caucus.Start(ctx, caucus.Config{
+		Join:      []string{"caucus.internal:7420"},
+		Secrets:   []string{os.Getenv("SECRET")},
+		Advertise: "10.0.0.7:8080",
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+
+	// It can find a leader without standing itself.
+	log.Println("send billing requests to", node.Election("billing").Leader().Advertise)
+}
+
+func ExampleShards_Lead() {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	node, err := caucus.Start(ctx, caucus.Config{Solo: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+
+	// A node that is alone is given every shard.
+	owned := make(chan int, 3)
+	go func() {
+		_ = node.Shards("orders", 3).Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
+			owned <- term.Shard()
+			<-ctx.Done() // the shard is moving, or the lease is running out
+			return nil
+		})
+	}()
+	for range 3 {
+		fmt.Println("working on shard", <-owned)
+	}
+	// Unordered output:
+	// working on shard 0
+	// working on shard 1
+	// working on shard 2
+}
+
+func ExampleTerm_Checkpoint() {
+	ctx := context.Background()
+	node, err := caucus.Start(ctx, caucus.Config{Solo: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+
+	for _, row := range []string{"row 100", "row 200"} {
+		err = node.Election("export").Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
+			cursor, err := term.LastCheckpoint(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("resuming after %q\n", cursor)
+			return term.Checkpoint(ctx, []byte(row))
+		})
+	}
+	fmt.Println(err)
+	// Output:
+	// resuming after ""
+	// resuming after "row 100"
+	// <nil>
+}

@@ -120,8 +120,7 @@ func TestRemovedLeaderStopsItsJob(t *testing.T) {
 	first := c.startAll(idle)
 	c.call("member", "remove", first.node)
 	c.termAfter(first, c.others(first.node)...)
-	delete(c.peers, first.node)
-	c.expectMembers(c.names()...)
+	c.expectMembers(c.others(first.node)...)
 }
 
 func TestWipedMemberRejoinsByItself(t *testing.T) {

@@ -1,22 +1,13 @@
 package conformance
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/etcd"
@@ -42,10 +33,13 @@ func testEtcd(t *testing.T, binary string) {
 	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
 	client := server.Client(t)
 	tests := onServer(etcdBackend(server), func(t testing.TB, cluster string) {
-		_, err := client.Delete(t.Context(), "/caucus/"+cluster)
+		_, err := client.Delete(t.Context(), "/caucus/"+cluster, clientv3.WithPrefix())
 		must(t, err)
 	})
-	tests["PausedClaimantTakesNoTerm"] = func(t *testing.T) { pausedClaimantTakesNoTerm(t, server) }
+	tests["ReleasedBinary"] = func(t *testing.T) { releasedOnEtcd(t, server) }
+	tests["IdleElectionsWriteNothing"] = func(t *testing.T) { idleElectionsWriteNothing(t, binary) }
+	tests["TokensRiseAcrossARestore"] = func(t *testing.T) { tokensRiseAcrossARestore(t, binary) }
+	tests["FollowerOutlivesItsLogin"] = func(t *testing.T) { followerOutlivesItsLogin(t, binary) }
 	tests["ForeignKeyIsLeftAlone"] = func(t *testing.T) { foreignKeyIsLeftAlone(t, client) }
 	tests["RestartResumesNoTerm"] = func(t *testing.T) { restartResumesNoTerm(t, binary) }
 	tests["FaultsOfEtcdsLeader"] = func(t *testing.T) {
@@ -79,89 +73,85 @@ func restartResumesNoTerm(t *testing.T, binary string) {
 	}
 }
 
-// etcdCandidate is a process that prints each of its tokens. Before its first claim it prints
-// "claiming", and waits for a line.
-func etcdCandidate() {
-	gate := sync.OnceFunc(func() {
-		fmt.Println("claiming")
-		_, _ = fmt.Scanln()
-	})
-	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		if txn, ok := request.(*etcdserverpb.TxnRequest); ok && len(txn.Success[0].GetRequestPut().Value) > 0 {
-			gate()
+func idleElectionsWriteNothing(t *testing.T, binary string) {
+	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
+	client, g := server.Client(t), newGroup(t, etcdBackend(server))
+	for _, name := range []string{"a", "b", "c"} {
+		m := g.start(name)
+		g.stand(m)
+		g.standIn(m, "orders", 6)
+	}
+	g.spread("orders", map[string]int{"a": 2, "b": 2, "c": 2})
+	revision := func() int64 {
+		response, err := client.Get(t.Context(), "any")
+		must(t, err)
+		return response.Header.Revision
+	}
+	// A host that stalls for seconds earns a challenge, so one quiet stretch is asked for, not the first.
+	last, since := revision(), time.Now()
+	eventually(t, "nothing is written for longer than a lease", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		if now := revision(); now != last {
+			last, since = now, time.Now()
 		}
-		return invoke(ctx, method, request, reply, conn, options...)
-	}
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints: os.Args[1:2], Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(intercept)},
+		return time.Since(since) > g.lease*3/2
 	})
-	if err != nil {
-		panic(err)
+	if len(g.owners("orders")) != 6 || len(g.owners(caucus.DefaultElection)) != 1 {
+		t.Error("the terms did not last")
 	}
-	node, err := caucus.Start(client.Ctx(), caucus.Config{Name: "b", Cluster: os.Args[2], Engine: etcd.New(client), Lease: 3 * time.Second})
-	if err != nil {
-		panic(err)
-	}
-	fmt.Println("standing")
-	panic(node.Lead(client.Ctx(), func(ctx context.Context, term *caucus.Term) error {
-		fmt.Println(term.Token())
-		<-ctx.Done()
-		return nil
-	}))
 }
 
-func pausedClaimantTakesNoTerm(t *testing.T, server *testserver.Etcd) {
+// The group checks each token. The copy is of the keys, so its revisions start again from the bottom.
+func tokensRiseAcrossARestore(t *testing.T, binary string) {
+	start := func() *testserver.Etcd {
+		return testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
+	}
+	original, restored, empty := start(), start(), start()
+	g := newGroup(t, etcdBackend(original))
+	lead := func(server *testserver.Etcd, terms int) {
+		g.server = server.Members[0].Address
+		for range terms {
+			g.candidates("a")
+			g.nextOf("a")
+			g.close("a")
+		}
+	}
+	lead(original, 1)
+	backup, err := original.Client(t).Get(t.Context(), "/caucus/", clientv3.WithPrefix())
+	must(t, err)
+	for _, pair := range backup.Kvs {
+		_, err := restored.Client(t).Put(t.Context(), string(pair.Key), string(pair.Value))
+		must(t, err)
+	}
+	lead(original, 5)
+	lead(restored, 2)
+	lead(empty, 1)
+}
+
+// Whatever the follower does meanwhile, every login that it had when it started has expired.
+func followerOutlivesItsLogin(t *testing.T, binary string) {
+	server := testserver.StartEtcd(t, testserver.EtcdOptions{
+		Binary: binary, Volatile: true, RootPassword: "sesame",
+		Extra: func(int) (args, env []string) { return []string{"--auth-token-ttl=2", "--bcrypt-cost=4"}, nil },
+	})
 	g := newGroup(t, etcdBackend(server))
 	g.candidates("a")
-	g.nextOf("a")
-	a, link := g.members["a"], testserver.NewProxy(t, g.server)
-	b := exec.CommandContext(t.Context(), "etcd-candidate", link.Address, g.cluster)
-	input, err := b.StdinPipe()
-	must(t, err)
-	output, err := b.StdoutPipe()
-	must(t, err)
-	b.Stderr = t.Output()
-	must(t, b.Start())
-	t.Cleanup(func() { _ = b.Wait() })
-	lines := make(chan string, 100)
-	go func() {
-		for scanner := bufio.NewScanner(output); scanner.Scan(); {
-			lines <- scanner.Text()
-		}
-	}()
-
-	// B's claim lands, and B is paused with the answer on its way.
-	receive(t, "b to stand", lines)
-	a.resign()
-	receive(t, "b to claim", lines)
-	link.HoldAnswers()
-	fmt.Fprintln(input)
-	eventually(t, "the claim has landed", func() bool { return a.Leader().Leader == "b" })
-	testserver.Pause(t, b.Process)
-	link.Heal()
-	g.stand(a)
-	term := g.nextOf("a")
-	g.stays(term, 2*g.lease)
-	testserver.Resume(t, b.Process)
-	g.stays(term, g.lease)
-	if len(lines) > 0 {
-		t.Fatalf("b took the term %s", <-lines)
-	}
-
-	a.resign()
-	if token, err := strconv.ParseUint(receive(t, "b to lead", lines), 10, 64); err != nil || token <= term.Token() {
-		t.Errorf("b leads with the token %d (%v), after %d", token, err, term.Token())
-	}
+	first := g.nextOf("a")
+	g.candidates("b")
+	heal := g.cut("b")
+	g.stays(first, g.lease)
+	heal()
+	g.close("a")
+	g.nextOf("b")
 }
 
 func movesDelayNoFailover(t *testing.T, server *testserver.Etcd) {
 	g := newGroup(t, etcdBackend(server))
-	g.lease = suiteLease / 2 // no term has to last
 	g.candidates("a", "b")
 	g.cut(g.next().name)
 	// The moves never stop, so a lease that each of them extended would never end.
 	moves := 0
-	for deadline := time.Now().Add(5 * g.lease); len(g.terms) == 0; time.Sleep(g.lease / 6) {
+	for deadline := time.Now().Add(patience); len(g.terms) == 0; time.Sleep(g.lease / 6) {
 		if time.Now().After(deadline) {
 			t.Fatalf("no successor after %d moves", moves)
 		}

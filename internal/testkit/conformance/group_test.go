@@ -3,7 +3,9 @@ package conformance
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -37,7 +39,12 @@ type group struct {
 	terms   chan *term
 	mu      sync.Mutex
 	history []*term
-	token   uint64
+	tokens  map[shardID]uint64
+}
+
+type shardID struct {
+	election string
+	shard    int
 }
 
 type member struct {
@@ -50,6 +57,7 @@ type member struct {
 // term is one call of a candidate's work.
 type term struct {
 	*caucus.Term // nil for client-go's
+	id           shardID
 	name         string
 	ctx          context.Context
 	began        time.Time
@@ -60,7 +68,7 @@ type term struct {
 func newGroup(t testing.TB, b backend) *group {
 	return &group{
 		backend: b, t: t, cluster: "c" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(),
-		members: map[string]*member{}, terms: make(chan *term, 1000),
+		members: map[string]*member{}, terms: make(chan *term, 10_000), tokens: map[shardID]uint64{},
 	}
 }
 
@@ -81,7 +89,7 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	g.t.Helper()
 	m := &member{}
 	config := caucus.Config{
-		Name: name, Cluster: g.cluster, Peers: g.peers, Secrets: g.secrets, Lease: g.lease,
+		Name: name, Cluster: g.cluster, Peers: g.peers, Secrets: g.secrets, Lease: g.lease, RideOut: g.lease / 2,
 		Logger: slog.New(slog.NewTextHandler(g.t.Output(), nil)).With("node", name),
 	}
 	if _, measuring := g.t.(*testing.B); measuring {
@@ -109,12 +117,16 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 
 // stand makes a node a candidate whose work runs until it is told to stop, then calls each of stop.
 func (g *group) stand(m *member, stop ...func(*term)) {
+	g.standIn(m, caucus.DefaultElection, 1, stop...)
+}
+
+func (g *group) standIn(m *member, election string, shards int, stop ...func(*term)) {
 	ctx, cancel := context.WithCancel(g.t.Context())
 	m.resign = cancel
 	var leading sync.WaitGroup
 	g.t.Cleanup(leading.Wait)
 	leading.Go(func() {
-		_ = m.Lead(ctx, func(ctx context.Context, own *caucus.Term) error {
+		_ = m.Shards(election, shards).Lead(ctx, func(ctx context.Context, own *caucus.Term) error {
 			term := g.begin(ctx, m.Name(), own)
 			defer close(term.returned)
 			<-ctx.Done()
@@ -146,16 +158,17 @@ func (g *group) begin(ctx context.Context, name string, own *caucus.Term) *term 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	next := &term{Term: own, name: name, ctx: ctx, began: time.Now(), returned: make(chan struct{})}
+	if next.id = (shardID{election: caucus.DefaultElection}); own != nil {
+		next.id = shardID{own.Election(), own.Shard()}
+		if own.Token() <= g.tokens[next.id] || own.Token() >= 1<<53 {
+			g.t.Errorf("%s has the token %d, after %d", name, own.Token(), g.tokens[next.id])
+		}
+		g.tokens[next.id] = own.Token()
+	}
 	for _, earlier := range g.history {
-		if earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over() {
+		if earlier.id == next.id && (earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over()) {
 			g.t.Errorf("a term of %s began during one of %s", name, earlier.name)
 		}
-	}
-	if own != nil {
-		if own.Token() <= g.token || own.Token() >= 1<<53 {
-			g.t.Errorf("%s has the token %d, after %d", name, own.Token(), g.token)
-		}
-		g.token = own.Token()
 	}
 	g.history = append(g.history, next)
 	g.terms <- next
@@ -239,4 +252,50 @@ func withLease(lease time.Duration) func(*caucus.Config) {
 
 func withPriority(priority int) func(*caucus.Config) {
 	return func(c *caucus.Config) { c.Priority = priority }
+}
+
+// client reaches the cluster as an operator does: through a member, or straight through the engine.
+func (g *group) client(election string) caucus.Client {
+	client := caucus.Client{Cluster: g.cluster}
+	if g.engine == nil {
+		client = g.members["a"].Client()
+	} else {
+		client.Engine = g.engine(g.t, g.server)
+	}
+	client.Election = election
+	return client
+}
+
+// patient returns a context for a command that must succeed.
+func (g *group) patient() context.Context {
+	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	g.t.Cleanup(cancel)
+	return ctx
+}
+
+// owners returns the running terms of an election, by shard.
+func (g *group) owners(election string) map[int]*term {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	owners := map[int]*term{}
+	for _, term := range g.history {
+		if term.id.election == election && term.ctx.Err() == nil {
+			owners[term.id.shard] = term
+		}
+	}
+	return owners
+}
+
+// spread waits until each node holds as many shards as given, and returns the terms.
+func (g *group) spread(election string, want map[string]int) (owners map[int]*term) {
+	g.t.Helper()
+	eventually(g.t, fmt.Sprint("the shards are spread as ", want), func() bool {
+		held := map[string]int{}
+		owners = g.owners(election)
+		for _, term := range owners {
+			held[term.name]++
+		}
+		return maps.Equal(held, want)
+	})
+	return owners
 }

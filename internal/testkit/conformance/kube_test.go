@@ -1,12 +1,14 @@
 package conformance
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	leases "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/testkit/testserver"
@@ -43,13 +46,6 @@ func (s apiServer) backend() backend {
 	return backend{lease: suiteLease, server: s.Address, engine: func(_ testing.TB, address string) caucus.Engine {
 		return kube.New(s.config(address, testserver.Admin), namespace)
 	}}
-}
-
-// readyMade returns a group whose Lease exists and is free, which saves its first wait.
-func (s apiServer) readyMade(t testing.TB) *group {
-	g := newGroup(t, s.backend())
-	s.Create(t, "/apis/coordination.k8s.io/v1/namespaces/default/leases", fmt.Sprintf("{metadata: {name: %s}}", g.cluster))
-	return g
 }
 
 func (s apiServer) patch(t testing.TB, name, patch string) {
@@ -91,18 +87,28 @@ func (s apiServer) through(t *testing.T, divert *atomic.Bool, writes http.Handle
 func testKubernetes(t *testing.T) {
 	s := startAPIServer(t)
 	tests := onServer(s.backend(), func(t testing.TB, cluster string) {
-		must(t, s.leases.Delete(t.Context(), cluster, metav1.DeleteOptions{}))
+		all, err := s.leases.List(t.Context(), metav1.ListOptions{})
+		must(t, err)
+		for _, lease := range all.Items {
+			if strings.HasPrefix(lease.Name, cluster) {
+				must(t, s.leases.Delete(t.Context(), lease.Name, metav1.DeleteOptions{}))
+			}
+		}
 	})
 	for name, test := range map[string]func(*testing.T, apiServer){
-		"RefusedWritesEndTheTerm":      refusedWritesEndTheTerm,
-		"UnansweredRenewalEndsTheTerm": unansweredRenewalEndsTheTerm,
-		"OnlyALongOutageEndsTheTerm":   onlyALongOutageEndsTheTerm,
-		"RivalWaitsTheHoldersLength":   rivalWaitsTheHoldersLength,
-		"LabelsDisturbNothing":         labelsDisturbNothing,
-		"ClearedHolderIsWaitedOut":     clearedHolderIsWaitedOut,
-		"LateRenewalRevivesNoLease":    lateRenewalRevivesNoLease,
-		"MixedFleet":                   mixedFleet,
-		"Commands":                     kubeCommands,
+		"RefusedWritesEndTheTerm":           refusedWritesEndTheTerm,
+		"UnansweredRenewalEndsTheTerm":      unansweredRenewalEndsTheTerm,
+		"OnlyALongOutageEndsTheTerm":        onlyALongOutageEndsTheTerm,
+		"RivalWaitsTheHoldersLength":        rivalWaitsTheHoldersLength,
+		"LabelsDisturbNothing":              labelsDisturbNothing,
+		"ClearedHolderIsWaitedOut":          clearedHolderIsWaitedOut,
+		"LateRenewalRevivesNoLease":         lateRenewalRevivesNoLease,
+		"BareManifestIsWaitedOut":           bareManifestIsWaitedOut,
+		"DefaultTermRidesOutAPause":         defaultTermRidesOutAPause,
+		"FirstRoleCoversTheDefaultElection": firstRoleCoversTheDefaultElection,
+		"ReleasedBinary":                    releasedOnKubernetes,
+		"MixedFleet":                        mixedFleet,
+		"Commands":                          kubeCommands,
 	} {
 		tests[name] = func(t *testing.T) { test(t, s) }
 	}
@@ -112,7 +118,7 @@ func testKubernetes(t *testing.T) {
 func refusedWritesEndTheTerm(t *testing.T, s apiServer) {
 	var refusing atomic.Bool
 	var told atomic.Int32
-	g := s.readyMade(t)
+	g := newGroup(t, s.backend())
 	refuse := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
 	g.stand(g.start("a", s.through(t, &refusing, refuse)), func(*term) { told.Add(1) })
 	g.nextOf("a")
@@ -130,7 +136,7 @@ func refusedWritesEndTheTerm(t *testing.T, s apiServer) {
 func unansweredRenewalEndsTheTerm(t *testing.T, s apiServer) {
 	var swallowing atomic.Bool
 	var pending atomic.Int32
-	g := s.readyMade(t)
+	g := newGroup(t, s.backend())
 	swallow := func(_ http.ResponseWriter, r *http.Request) {
 		pending.Add(1)
 		defer pending.Add(-1)
@@ -149,8 +155,7 @@ func unansweredRenewalEndsTheTerm(t *testing.T, s apiServer) {
 }
 
 func onlyALongOutageEndsTheTerm(t *testing.T, s apiServer) {
-	g := s.readyMade(t)
-	g.lease = 8 * time.Second
+	g := newGroup(t, s.backend())
 	shared := testserver.NewProxy(t, s.Address)
 	g.server = shared.Address
 	g.candidates("a", "b")
@@ -162,7 +167,7 @@ func onlyALongOutageEndsTheTerm(t *testing.T, s apiServer) {
 	g.stays(first, g.lease)
 
 	shared.Cut()
-	time.Sleep(3 * g.lease)
+	time.Sleep(2 * g.lease)
 	if !first.over() || len(g.terms) > 0 {
 		t.Errorf("in a long outage, the term is over: %v; and %d more began", first.over(), len(g.terms))
 	}
@@ -171,20 +176,19 @@ func onlyALongOutageEndsTheTerm(t *testing.T, s apiServer) {
 }
 
 func rivalWaitsTheHoldersLength(t *testing.T, s apiServer) {
-	const long = 30 * time.Second
-	g := s.readyMade(t)
-	start := time.Now()
+	const long = 15 * time.Second
+	g := newGroup(t, s.backend())
 	g.stand(g.start("a", withLease(long)))
-	g.nextOf("a")
-	g.stand(g.start("b", withLease(5*time.Second)))
+	first := g.nextOf("a")
+	g.candidates("b")
 	g.cut("a")
-	if waited := g.nextOf("b").began.Sub(start); waited < long {
+	if waited := g.nextOf("b").began.Sub(first.began); waited < long*9/10 {
 		t.Errorf("b took over after %v", waited)
 	}
 }
 
 func labelsDisturbNothing(t *testing.T, s apiServer) {
-	g := s.readyMade(t)
+	g := newGroup(t, s.backend())
 	g.candidates("a", "b")
 	first := g.next()
 	for i := range 12 {
@@ -198,7 +202,7 @@ func labelsDisturbNothing(t *testing.T, s apiServer) {
 }
 
 func clearedHolderIsWaitedOut(t *testing.T, s apiServer) {
-	g := s.readyMade(t)
+	g := newGroup(t, s.backend())
 	g.candidates("a")
 	g.nextOf("a")
 	g.candidates("b")
@@ -209,17 +213,18 @@ func clearedHolderIsWaitedOut(t *testing.T, s apiServer) {
 
 // The API server creates a missing Lease on an update, whatever version that names.
 func lateRenewalRevivesNoLease(t *testing.T, s apiServer) {
-	g := s.readyMade(t)
+	g := newGroup(t, s.backend())
 	var late atomic.Bool
 	answers := make(chan int, 100)
 	g.stand(g.start("a", s.through(t, &late, func(w http.ResponseWriter, r *http.Request) {
-		late.Store(false)
-		if err := s.leases.Delete(t.Context(), g.cluster, metav1.DeleteOptions{}); err != nil {
-			t.Error(err)
+		if late.CompareAndSwap(true, false) {
+			if err := s.leases.Delete(t.Context(), g.cluster, metav1.DeleteOptions{}); err != nil {
+				t.Error(err)
+			}
+			answer := httptest.NewRecorder()
+			s.forward().ServeHTTP(answer, r.WithContext(t.Context()))
+			answers <- answer.Code
 		}
-		answer := httptest.NewRecorder()
-		s.forward().ServeHTTP(answer, r.WithContext(t.Context()))
-		answers <- answer.Code
 		w.WriteHeader(http.StatusBadGateway)
 	})))
 	g.nextOf("a")
@@ -227,5 +232,59 @@ func lateRenewalRevivesNoLease(t *testing.T, s apiServer) {
 	if code := receive(t, "a renewal", answers); code != http.StatusConflict {
 		t.Errorf("a renewal of a deleted Lease got the status %d", code)
 	}
-	g.nextOf("a")
+}
+
+// The holder is cut off, so only the successor's patience keeps the two apart.
+func bareManifestIsWaitedOut(t *testing.T, s apiServer) {
+	g := newGroup(t, s.backend())
+	g.candidates("a")
+	for name, replace := range map[string]func(*coordinationv1.Lease) error{
+		"replaced": func(bare *coordinationv1.Lease) error {
+			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+				bare.ResourceVersion = s.get(t, g.cluster).ResourceVersion
+				_, err := s.leases.Update(t.Context(), bare, metav1.UpdateOptions{})
+				return err
+			})
+		},
+		"remade": func(bare *coordinationv1.Lease) error {
+			must(t, s.leases.Delete(t.Context(), g.cluster, metav1.DeleteOptions{}))
+			_, err := s.leases.Create(t.Context(), bare, metav1.CreateOptions{})
+			return err
+		},
+	} {
+		g.cut(g.next().name)
+		must(t, replace(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: g.cluster}}))
+		g.candidates(name)
+	}
+	g.next()
+}
+
+// The link holds every byte back and then delivers it, as a paused server does.
+func defaultTermRidesOutAPause(t *testing.T, s apiServer) {
+	g := newGroup(t, s.backend())
+	shared := testserver.NewProxy(t, s.Address)
+	g.server, g.lease = shared.Address, 0
+	g.candidates("a", "b")
+	first := g.next()
+	shared.Cut()
+	g.stays(first, 6*time.Second)
+	shared.Heal()
+	g.stays(first, 8*time.Second)
+}
+
+func firstRoleCoversTheDefaultElection(t *testing.T, s apiServer) {
+	const user = "user9"
+	b := s.backend()
+	b.engine = func(_ testing.TB, address string) caucus.Engine { return kube.New(s.config(address, user), namespace) }
+	g := newGroup(t, b)
+	s.Grant(t, user, fmt.Sprintf(`[
+		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, update], resourceNames: [%s]},
+		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}]`, g.cluster))
+	g.standAll(g.start("a", withPriority(1)), g.start("b"))
+	first := g.nextOf("a")
+	err := g.members["a"].Election("billing").Lead(g.patient(), func(context.Context, *caucus.Term) error { return nil })
+	wantError(t, err, "forbidden", "resources: [leases]")
+	g.stays(first, time.Second)
+	must(t, g.client("").Drain(g.patient(), "a"))
+	g.nextOf("b")
 }

@@ -18,8 +18,7 @@ const patience = 60 * time.Second
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"caucus":         func() { os.Exit(cli.Main()) },
-		"etcd-candidate": etcdCandidate,
+		"caucus": func() { os.Exit(cli.Main()) },
 	})
 }
 

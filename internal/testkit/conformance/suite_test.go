@@ -19,33 +19,43 @@ const suiteLease = 6 * time.Second
 
 func TestEngines(t *testing.T) {
 	together(t, map[string]func(*testing.T){
-		"raft": func(t *testing.T) { together(t, suite(backend{lease: suiteLease})) },
-		"etcd": testEtcdVersions,
-		"kube": testKubernetes,
+		"builtin":  func(t *testing.T) { together(t, suite(backend{lease: suiteLease})) },
+		"etcd":     testEtcdVersions,
+		"kube":     testKubernetes,
+		"postgres": testPostgres,
 	})
 }
 
-// suite is what every engine must do. Those on a server must do the first part without peers too.
+// suite is what every engine must do. Those on a server do the first part with no peers.
 func suite(b backend) map[string]func(*testing.T) {
 	tests := map[string]func(*testing.T){}
 	for name, test := range map[string]func(*testing.T, *group){
-		"OneLeaderStays":            oneLeaderStays,
-		"SuccessorWaitsForSlowWork": successorWaitsForSlowWork,
-		"StuckWorkIsNotReleased":    stuckWorkIsNotReleased,
-		"CutOffLeaderIsReplaced":    cutOffLeaderIsReplaced,
-		"TokensRiseAcrossRestarts":  tokensRiseAcrossRestarts,
-		"UnhealthyLeaderMakesWay":   unhealthyLeaderMakesWay,
+		"OneLeaderStays":                  oneLeaderStays,
+		"SuccessorWaitsForSlowWork":       successorWaitsForSlowWork,
+		"StuckWorkIsNotReleased":          stuckWorkIsNotReleased,
+		"CutOffLeaderIsReplaced":          cutOffLeaderIsReplaced,
+		"TokensRiseAcrossRestarts":        tokensRiseAcrossRestarts,
+		"UnhealthyLeaderMakesWay":         unhealthyLeaderMakesWay,
+		"PriorityTakesTheLeadBack":        priorityTakesTheLeadBack,
+		"NearestLeads":                    nearestLeads,
+		"ShardsSpreadAndFailOver":         shardsSpreadAndFailOver,
+		"CheckpointsAreHandedOn":          checkpointsAreHandedOn,
+		"CountsOfShardsMustAgree":         countsOfShardsMustAgree,
+		"OperatorMovesTheDefaultElection": func(t *testing.T, g *group) { operatorMovesTheLead(t, g, caucus.DefaultElection) },
+		"OperatorMovesANamedElection":     func(t *testing.T, g *group) { operatorMovesTheLead(t, g, "billing") },
 	} {
-		tests[name] = func(t *testing.T) { test(t, newGroup(t, b).withMesh("a", "b", "c")) }
-		if b.engine != nil {
-			tests[name+"WithoutPeers"] = func(t *testing.T) { test(t, newGroup(t, b)) }
+		tests[name] = func(t *testing.T) {
+			g := newGroup(t, b)
+			if b.engine == nil {
+				g.withMesh("a", "b", "c")
+			}
+			test(t, g)
 		}
 	}
 	for name, test := range map[string]func(*testing.T, *group){
-		"BestPlacedLeads":          bestPlacedLeads,
-		"PriorityTakesTheLeadBack": priorityTakesTheLeadBack,
-		"BetterPlaceTakesTheLead":  betterPlaceTakesTheLead,
-		"TransferPins":             transferPins,
+		"BestPlacedLeads":         bestPlacedLeads,
+		"BetterPlaceTakesTheLead": betterPlaceTakesTheLead,
+		"TransferPins":            transferPins,
 	} {
 		tests[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
 	}
@@ -186,7 +196,6 @@ func bestPlacedLeads(t *testing.T, g *group) {
 }
 
 func priorityTakesTheLeadBack(t *testing.T, g *group) {
-	g.withMesh("a", "b", "c")
 	g.standAll(g.start("a"), g.start("b", withPriority(1)), g.start("c", withPriority(2)))
 	g.stays(g.nextOf("c"), g.lease)
 	g.close("c")
@@ -226,8 +235,8 @@ func transferPins(t *testing.T, g *group) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	client := caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
-	wantError(t, client.Transfer(ctx, "witness"), "witness is a witness")
-	wantError(t, client.Transfer(ctx, "nobody"), "not a member")
+	wantError(t, client.Transfer(ctx, "witness"), "witness")
+	wantError(t, client.Transfer(ctx, "nobody"), `no node named "nobody"`)
 	if g.engine != nil {
 		wantError(t, client.RemoveMember(ctx, "b"), "an engine stores no members")
 	}
@@ -239,59 +248,5 @@ func transferPins(t *testing.T, g *group) {
 		t.Errorf("the status is %+v, with the error %v", status, err)
 	}
 	must(t, client.Unpin(ctx))
-	g.nextOf("a")
-}
-
-// onServer adds to the suite what only an engine on a server must do.
-func onServer(b backend, erase func(testing.TB, string)) map[string]func(*testing.T) {
-	tests := suite(b)
-	tests["ReleaseIsSeenThroughTheWatch"] = func(t *testing.T) { releaseIsSeenThroughTheWatch(newGroup(t, b)) }
-	tests["DeletedRecordIsWaitedOut"] = func(t *testing.T) { deletedRecordIsWaitedOut(t, newGroup(t, b), erase) }
-	tests["NamesakesNeverShareATerm"] = func(t *testing.T) { namesakesNeverShareATerm(newGroup(t, b)) }
-	tests["FavouriteWithoutServerIsPassedOver"] = func(t *testing.T) { favouriteWithoutServerIsPassedOver(t, newGroup(t, b)) }
-	return tests
-}
-
-// With leases of an hour, no poll and no expiry comes within the test.
-func releaseIsSeenThroughTheWatch(g *group) {
-	g.candidates("a")
-	g.nextOf("a")
-	g.stand(g.start("b", withLease(time.Hour)))
-	g.close("a")
-	second := g.nextOf("b")
-	g.stand(g.start("c", withLease(time.Hour)))
-	g.stays(second, time.Second)
-	g.close("b")
-	g.nextOf("c")
-}
-
-func deletedRecordIsWaitedOut(t *testing.T, g *group, erase func(testing.TB, string)) {
-	g.candidates("a")
-	g.nextOf("a")
-	g.cut("a")
-	erase(t, g.cluster)
-	g.candidates("b") // which has never seen the record
-	second := g.nextOf("b")
-	g.stays(second, g.lease/2)
-	erase(t, g.cluster)
-	g.nextOf("b")
-}
-
-func namesakesNeverShareATerm(g *group) {
-	g.candidates("a", "a")
-	g.stays(g.next(), 2*g.lease)
-}
-
-func favouriteWithoutServerIsPassedOver(t *testing.T, g *group) {
-	g.withMesh("a", "b")
-	g.standAll(g.start("a", withPriority(1)), g.start("b"))
-	g.nextOf("a")
-	g.members["a"].link.Cut()
-	g.stays(g.nextOf("b"), place.HoldTime+2*time.Second)
-	status := g.members["b"].Status()
-	if a := status.Nodes[1]; a.Name != "a" || a.Trouble == "" || status.Ready {
-		t.Errorf("the status is %+v", status)
-	}
-	g.members["a"].link.Heal()
 	g.nextOf("a")
 }

@@ -64,6 +64,9 @@ func check(ctx context.Context, store engine.Store, access engine.Access) error 
 	for range checkTries {
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout)
 		err := store.Check(attempt, access)
+		if err == nil {
+			_, err = store.Read(attempt, engine.Default) // it may hold something that is not Caucus's
+		}
 		timedOut := attempt.Err() != nil && ctx.Err() == nil
 		cancel()
 		if err == nil || !timedOut {

@@ -76,7 +76,7 @@ type otherLease struct {
 	alive bool            // there has been a sign of life since the node began to look
 
 	pollAt, firstAnswerAt clock.Time
-	quiet               bool // the engine says that confirmations have stopped
+	quiet                 bool // the engine says that confirmations have stopped
 }
 
 func (o *otherLease) see(now clock.Time, lease *hostedpb.Lease) {

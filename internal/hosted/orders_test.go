@@ -2,7 +2,9 @@ package hosted_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +63,24 @@ func TestLeadFollowsTheTargetWithNoPeers(t *testing.T) {
 		a.event(func() { a.machine.Offer(near(time.Millisecond)) })
 		b.event(func() { b.machine.Offer(near(80 * time.Millisecond)) })
 		w.wantLeader(name, "a", pb.Cause_LATENCY)
+	})
+}
+
+// Without the ballots of w1 and w2, b would win.
+func TestPeerThatStandsForNothingStillVotes(t *testing.T) {
+	places := map[string]time.Duration{"a": 0, "b": 100, "c": 200, "w1": 210, "w2": 220}
+	eachElection(t, func(w *world, name string) {
+		for _, node := range []string{"a", "b", "c"} {
+			profile := &pb.Profile{Healthy: true}
+			for _, other := range slices.Sorted(maps.Keys(places)) {
+				if other != node {
+					trip := (places[node] - places[other]).Abs() * time.Millisecond
+					profile.Members = append(profile.Members, &pb.RoundTrip{To: other, Duration: int64(trip)})
+				}
+			}
+			w.start(node, func(c *hosted.Config) { c.Profile = profile }).stand(name, 1)
+		}
+		w.stays(w.wantLeader(name, "c", pb.Cause_ELECTED), time.Minute)
 	})
 }
 

@@ -15,11 +15,13 @@ type planner struct {
 	scheduler *schedule.Scheduler // nil while another node plans
 	planned   []*pb.Command
 	planAt    clock.Time
+	voting    *election.Table // see withVoters
+	members   []string
 	silent    []election.SessionID // as the last plan took them to be
 }
 
 func (p *planner) reset() {
-	if p.planned, p.planAt = nil, 0; p.scheduler != nil {
+	if p.planned, p.planAt, p.voting = nil, 0, nil; p.scheduler != nil {
 		p.scheduler.TouchAll()
 	}
 }
@@ -41,8 +43,11 @@ func (t *tableRecord) plan() {
 	if len(t.planned) > 0 || !m.due(t.planAt) {
 		return
 	}
+	if t.voting == nil {
+		t.voting, t.members = withVoters(t.contents)
+	}
 	t.planned, t.planAt = t.scheduler.Plan(schedule.Input{
-		Now: m.now, Wall: m.wall, Table: t.contents, Members: Members(t.contents),
+		Now: m.now, Wall: m.wall, Table: t.voting, Members: t.members,
 		Silent: func(id election.SessionID) bool { return slices.Contains(silent, id) },
 	})
 	if len(t.planned) == 0 {
@@ -50,16 +55,34 @@ func (t *tableRecord) plan() {
 	}
 }
 
-// Members names the nodes that measure each other, which they do if they were given peers.
-func Members(table *election.Table) []string {
-	var names []string
+// withVoters returns a table for reading in which the nodes that measure each other are members, as the
+// scheduler expects of voters. A peer that stands for nothing has no session, and is given one here.
+func withVoters(table *election.Table) (voting *election.Table, members []string) {
 	for _, s := range table.Sessions {
 		for _, trip := range s.Profile.GetMembers() {
-			names = append(names, s.Name, trip.GetTo())
+			if trip.GetDuration() > 0 {
+				members = append(members, s.Name, trip.GetTo())
+			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	if members = slices.Compact(slices.Sorted(slices.Values(members))); len(members) == 0 {
+		return table, nil
+	}
+	stored := table.Encode()
+	for _, name := range members {
+		present := false
+		for _, s := range stored.Sessions {
+			if s.Open.Name == name {
+				s.Open.Member, present = true, true
+			}
+		}
+		if !present {
+			stored.Index++
+			open := &pb.Open{Key: stored.Index, Name: name, Member: true, Profile: &pb.Profile{Healthy: true}}
+			stored.Sessions = append(stored.Sessions, &pb.Session{Id: stored.Index, Open: open})
+		}
+	}
+	return mustDecode(stored), members
 }
 
 // addPlans applies the plans, but ends no term for the sake of a successor that may be dead.

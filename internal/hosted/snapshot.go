@@ -69,7 +69,7 @@ func (m *Machine) caughtUp() bool {
 			sure = session.Key == n.table.key || n.session(session.Key).lease.alive
 		case s.table.State == engine.Foreign:
 			sure = s.renewed
-		case session.Key == s.holder.lease.GetKey():
+		case s.holder.lease != nil && session.Key == s.holder.lease.Key:
 			sure = s.holder.alive
 		}
 		if !sure && !m.silent(id) {
@@ -82,6 +82,10 @@ func (m *Machine) caughtUp() bool {
 func (m *Machine) waiting(trouble error) string {
 	if trouble != nil {
 		return fmt.Sprintf("cannot use %s: %v", m.config.Info.Location, trouble)
+	}
+	missing := func(t *tableRecord) bool { return t.known() && t.State == engine.Missing }
+	if missing(m.single.table) && (missing(m.named.table) || !m.named.wide || m.denied()) {
+		return fmt.Sprintf("there is no %s; the first candidate will make it", m.config.Info.Location)
 	}
 	for _, t := range m.tables() {
 		switch {
@@ -127,6 +131,6 @@ func merge(from [2]*election.Table) mergedTable {
 	all.Elections = append(all.Elections, slices.DeleteFunc(single.Elections, func(e *pb.Election) bool { return e.Name != election.Default })...)
 	all.Drained, all.History = append(all.Drained, single.Drained...), append(all.History, single.History...)
 	slices.SortStableFunc(all.History, func(a, b *pb.Term) int { return cmp.Compare(a.Began, b.Began) })
-	merged.table = mustDecode(all)
+	merged.table, _ = withVoters(mustDecode(all))
 	return merged
 }

@@ -25,7 +25,7 @@ func (p *Participant) reviewAll(now clock.Time) {
 }
 
 func (p *Participant) reviewElection(now clock.Time, e *local) {
-	for shard := 0; shard < len(e.queues); shard++ {
+	for shard := 0; shard < len(e.queues); shard++ { //nolint:intrange // a review may forget the queues
 		p.review(now, e, shard)
 	}
 }

@@ -178,7 +178,7 @@ func (r recorder) Begin(term *Term)                      { r.term = term; r.note
 func (r recorder) Stop(_ *Term, reason *pb.Reason)       { r.note("stop", reason.Cause) }
 func (r recorder) Renewed(*Lease)                        {}
 func (r recorder) Cut(*Term)                             { r.note("cut") }
-func (r recorder) Leader(_ string, _ int, leader Leader) { r.process.leader = leader.Name }
+func (r recorder) Leader(_ string, _ int, leader Leader) { r.leader = leader.Name }
 func (r recorder) Refused(_ string, err error)           { r.note("refused:", err) }
 func (r recorder) Failed(err error)                      { r.note("failed:", err) }
 

@@ -80,11 +80,12 @@ func TestAgreesWithPackageVoteOnSquareInput(t *testing.T) {
 }
 
 // target takes its round trips in ms.
-func target(weight float64, trips ...time.Duration) Voter {
-	for i := range trips {
-		trips[i] = max(trips[i]*ms, Unreachable)
+func target(weight float64, trips ...int) Voter {
+	voter := Voter{Weight: weight, Self: NoCandidate}
+	for _, trip := range trips {
+		voter.RoundTrips = append(voter.RoundTrips, max(time.Duration(trip)*ms, Unreachable))
 	}
-	return Voter{Weight: weight, Self: NoCandidate, RoundTrips: trips}
+	return voter
 }
 
 func names(order []Result) string {
@@ -135,8 +136,8 @@ func TestQuorumHasNoFigureWithoutAMajority(t *testing.T) {
 }
 
 func TestAnAdvantageMustBeSeenInEveryOrder(t *testing.T) {
-	result := func(id uint64, figure time.Duration) Result {
-		return Result{Entrant: Entrant{ID: id}, Figure: figure * ms}
+	result := func(id uint64, figure int) Result {
+		return Result{Entrant: Entrant{ID: id}, Figure: time.Duration(figure) * ms}
 	}
 	var rivals Rivals
 	for second, step := range []struct {

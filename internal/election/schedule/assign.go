@@ -29,7 +29,7 @@ func (p *pass) assign(set *set) bool {
 			return false
 		}
 	}
-	if set.spread && !set.arrivals.open && !p.balance(set, more) {
+	if set.spread && !set.arrivals.open && !p.balance(set) {
 		return false
 	}
 	set.assigned = true
@@ -64,12 +64,11 @@ func (p *pass) obeyPin(e *state, shard int) bool {
 	if owner := e.candidates[s.owner]; owner != nil && owner.session.Name == node {
 		return true
 	}
-	p.work += len(e.fit)
-	i := slices.IndexFunc(e.fit, func(c *candidate) bool { return c.Name == node })
-	if i >= 0 {
-		p.aim(e, shard, e.fit[i], pb.Cause_TRANSFER)
+	target := e.named[node]
+	if target != nil {
+		p.aim(e, shard, target, pb.Cause_TRANSFER)
 	}
-	return i >= 0
+	return target != nil
 }
 
 // pool returns the fit candidates of the highest class, over which shards are spread.
@@ -128,9 +127,9 @@ type donor struct {
 }
 
 // balance evens out a set. Taking always from the busiest and giving to the idlest makes the fewest moves.
-func (p *pass) balance(set *set, more func() bool) bool {
+func (p *pass) balance(set *set) bool {
 	donors := p.donors(set)
-	for len(donors) > 0 {
+	for more := p.allowance(); len(donors) > 0; {
 		if !more() {
 			return false
 		}
@@ -168,20 +167,25 @@ func (p *pass) donors(set *set) (donors []*donor) {
 				byOwner[c.session.ID] = &donor{candidate: c, election: e, pool: pool}
 			}
 		}
-		if len(byOwner) == 0 {
-			continue
+		if len(byOwner) > 0 {
+			donors = append(donors, e.listMovable(byOwner)...)
 		}
-		// Shards whose terms have yet to begin come last, and so go first: moving them stops no work.
-		for _, begun := range []bool{true, false} {
-			for shard := range e.slots {
-				owner, queue := e.slots[shard].owner, e.table.Shards[shard].Queue
-				d := byOwner[owner]
-				if d == nil || begun != (len(queue) > 0 && queue[0].Session == owner) || e.table.Pin(shard) == d.Name {
-					continue
-				}
-				if d.shards = append(d.shards, shard); len(d.shards) == 1 {
-					donors = append(donors, d)
-				}
+	}
+	return donors
+}
+
+// listMovable fills in the donors' shards, and returns those that have any. Shards whose terms have
+// yet to begin come last, and so go first: moving them stops no work.
+func (e *state) listMovable(byOwner map[election.SessionID]*donor) (donors []*donor) {
+	for _, begun := range []bool{true, false} {
+		for shard := range e.slots {
+			owner, queue := e.slots[shard].owner, e.table.Shards[shard].Queue
+			d := byOwner[owner]
+			if d == nil || begun != (len(queue) > 0 && queue[0].Session == owner) || e.table.Pin(shard) == d.Name {
+				continue
+			}
+			if d.shards = append(d.shards, shard); len(d.shards) == 1 {
+				donors = append(donors, d)
 			}
 		}
 	}

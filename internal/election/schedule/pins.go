@@ -19,14 +19,13 @@ func (p *pass) endPins(e *state) {
 		return
 	}
 	e.survivors = map[string][]election.SessionID{}
-	fit, silent := map[string]bool{}, map[string]bool{}
+	silent := map[string]bool{}
 	for _, c := range e.candidates {
-		fit[c.session.Name] = fit[c.session.Name] || c.unfit == ""
 		silent[c.session.Name] = silent[c.session.Name] || c.unfit == Silent
 	}
 	for _, shard := range slices.Sorted(maps.Keys(e.table.Pins)) {
 		node := e.table.Pins[shard]
-		if fit[node] {
+		if e.named[node] != nil {
 			continue
 		}
 		// Whether it failed alone is judged once, when it is first missed.
@@ -37,25 +36,20 @@ func (p *pass) endPins(e *state) {
 		}
 		failed := !silent[node] && (p.Table.Drained[node] || slices.ContainsFunc(e.survivors[node], e.isFit))
 		if failed && e.takenOver(shard) {
-			pins := []*pb.Pin{{Election: e.name, Shard: int32(shard)}}
-			if shard == election.AllShards { // that ends every pin, so the others are made again
-				pins = append(pins, e.otherPins()...)
-			}
-			for _, pin := range pins {
-				p.commands = append(p.commands, &pb.Command{Kind: &pb.Command_Pin{Pin: pin}})
-			}
-			if shard == election.AllShards {
-				return
-			}
+			p.endPin(e, shard)
 		}
 	}
 }
 
-func (e *state) otherPins() (pins []*pb.Pin) {
-	for _, shard := range slices.Sorted(maps.Keys(e.table.Pins))[1:] {
-		pins = append(pins, &pb.Pin{Election: e.name, Shard: int32(shard), Node: e.table.Pins[shard]})
+func (p *pass) endPin(e *state, shard int) {
+	pin := func(shard int, node string) {
+		p.commands = append(p.commands, &pb.Command{Kind: &pb.Command_Pin{Pin: &pb.Pin{Election: e.name, Shard: int32(shard), Node: node}}})
 	}
-	return pins
+	if pin(shard, ""); shard == election.AllShards { // that ends every pin, so the others are made again
+		for _, other := range slices.Sorted(maps.Keys(e.table.Pins))[1:] {
+			pin(other, e.table.Pins[other])
+		}
+	}
 }
 
 func (e *state) isFit(id election.SessionID) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -58,7 +57,8 @@ func TestPlansAreDeterministic(t *testing.T) {
 func runScenario(t *testing.T, seed uint64) *world {
 	random := rand.New(rand.NewPCG(seed, 0))
 	w := newWorld(t, "n0", "n1", "n2")
-	w.lag = random
+	w.lag, w.budget = random, []int{0, 1, 300}[seed%3] // a small budget splits the work as a large table would
+	w.replaceScheduler()
 	for range 60 {
 		disturb(w, random)
 		w.run(time.Duration(random.ExpFloat64() * float64([]time.Duration{2 * ms, 50 * ms, 3 * time.Second}[random.IntN(3)])))
@@ -127,52 +127,78 @@ func disturb(w *world, random *rand.Rand) {
 
 // checkPlacement judges a table at rest by the rules alone.
 func checkPlacement(w *world) {
-	var fit, top []election.SessionID
+	var fit []*election.Session
 	best := int32(-1)
 	for _, id := range w.table.SessionIDs() {
 		if s := w.table.Sessions[id]; s.Profile.Healthy && !w.table.Drained[s.Name] {
-			fit, best = append(fit, id), max(best, s.Profile.Priority)
+			fit, best = append(fit, s), max(best, s.Profile.Priority)
 		}
 	}
-	top = slices.DeleteFunc(slices.Clone(fit), func(id election.SessionID) bool { return w.table.Sessions[id].Profile.Priority < best })
-	held, movable := map[string]map[election.SessionID]int{"e": {}, "cron": {}}, map[string]map[election.SessionID]bool{"e": {}, "cron": {}}
+	top := slices.DeleteFunc(slices.Clone(fit), func(s *election.Session) bool { return s.Profile.Priority < best })
+	sets := map[string][]holding{}
 	for _, kind := range kinds {
 		e := w.table.Elections[kind.name]
 		for number := 0; e != nil && number < kind.shards; number++ {
-			seen, queue := map[election.SessionID]bool{}, e.Shards[number].Queue
-			for _, claim := range queue {
-				seen[claim.Session] = slices.Contains(fit, claim.Session)
-			}
-			if len(queue) != min(depth, len(fit)) || len(seen) != len(queue) || slices.Contains(slices.Collect(maps.Values(seen)), false) {
-				w.Fatalf("%s/%d has the queue %q, with %d fit sessions", kind.name, number, w.queue(kind.name, number), len(fit))
-			}
-			if len(fit) == 0 {
-				continue
-			}
-			holder := w.table.Holder(&e.Shards[number])
-			pinned := slices.ContainsFunc(fit, func(id election.SessionID) bool { return w.table.Sessions[id].Name == e.Pin(number) })
-			if !w.acting[shard{kind.name, number}] || pinned && holder.Name != e.Pin(number) || !pinned && !slices.Contains(top, holder.ID) {
-				w.Fatalf("%s/%d has the queue %q and the pin %q", kind.name, number, w.queue(kind.name, number), e.Pin(number))
-			}
-			if set := cmp.Or(kind.group, kind.name); held[set] != nil {
-				held[set][holder.ID]++
-				movable[set][holder.ID] = movable[set][holder.ID] || !pinned
-			} else if rtt := time.Duration(holder.Profile.Targets[0].Duration); !pinned {
-				for _, id := range top {
-					if other := time.Duration(w.table.Sessions[id].Profile.Targets[0].Duration); other > 0 && (rtt == 0 || rtt-other >= max(2*ms, rtt/10)) {
-						w.Fatalf("%s stays %v from the target, though a candidate is %v from it", kind.name, rtt, other)
-					}
-				}
+			if checkQueue(w, e, number, fit); len(fit) > 0 {
+				set := cmp.Or(kind.group, kind.name)
+				sets[set] = append(sets[set], checkHolder(w, e, number, fit, top))
 			}
 		}
 	}
-	for set := range held {
-		for _, a := range top {
-			for _, b := range top {
-				if movable[set][a] && held[set][a] > held[set][b]+1 {
-					w.Fatalf("%s is spread as %v over %v", set, held[set], top)
-				}
+	for name, set := range sets {
+		if len(set) > 1 {
+			checkEven(w, name, set, top)
+		} else if !set[0].pinned {
+			checkNearest(w, name, set[0].holder, top)
+		}
+	}
+}
+
+type holding struct {
+	holder *election.Session
+	pinned bool
+}
+
+func checkQueue(w *world, e *election.Election, number int, fit []*election.Session) {
+	queue, distinct := e.Shards[number].Queue, map[election.SessionID]bool{}
+	for _, claim := range queue {
+		if slices.Contains(fit, w.table.Sessions[claim.Session]) {
+			distinct[claim.Session] = true
+		}
+	}
+	if len(queue) != min(depth, len(fit)) || len(distinct) != len(queue) {
+		w.Fatalf("%s/%d has the queue %q, with %d fit sessions", e.Name, number, w.queue(e.Name, number), len(fit))
+	}
+}
+
+func checkHolder(w *world, e *election.Election, number int, fit, top []*election.Session) holding {
+	holder := w.table.Holder(&e.Shards[number])
+	pinned := slices.ContainsFunc(fit, func(s *election.Session) bool { return s.Name == e.Pin(number) })
+	if !w.acting[shard{e.Name, number}] || pinned && holder.Name != e.Pin(number) || !pinned && !slices.Contains(top, holder) {
+		w.Fatalf("%s/%d has the queue %q and the pin %q", e.Name, number, w.queue(e.Name, number), e.Pin(number))
+	}
+	return holding{holder, pinned}
+}
+
+func checkEven(w *world, name string, set []holding, top []*election.Session) {
+	held := map[*election.Session]int{}
+	for _, h := range set {
+		held[h.holder]++
+	}
+	for _, h := range set {
+		for _, other := range top {
+			if !h.pinned && held[h.holder] > held[other]+1 {
+				w.Fatalf("in %s, %s holds %d and %s holds %d", name, h.holder.Name, held[h.holder], other.Name, held[other])
 			}
+		}
+	}
+}
+
+func checkNearest(w *world, name string, holder *election.Session, top []*election.Session) {
+	rtt := time.Duration(holder.Profile.Targets[0].Duration)
+	for _, s := range top {
+		if other := time.Duration(s.Profile.Targets[0].Duration); other > 0 && (rtt == 0 || rtt-other >= max(2*ms, rtt/10)) {
+			w.Fatalf("%s stays %v from the target, though %s is %v from it", name, rtt, s.Name, other)
 		}
 	}
 }

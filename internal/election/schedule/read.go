@@ -143,6 +143,12 @@ func (p *pass) rank(e *state) {
 			e.set.reshuffles.note(p.Now)
 		}
 	}
+	if e.named = nil; len(e.table.Pins) > 0 {
+		e.named = map[string]*candidate{}
+		for _, c := range slices.Backward(e.fit) {
+			e.named[c.Name] = c
+		}
+	}
 	if e.set.spread && !e.replaced && maps.Equal(e.pins, e.table.Pins) && maps.EqualFunc(earlier, e.candidates, alike) {
 		return
 	}

@@ -26,10 +26,10 @@ import (
 const (
 	// Work is counted in units of about 20 ns. One call takes up no more sets once it has spent
 	// the budget, and a set gets that much for each of its three steps.
-	budget    = 80_000
-	shardCost = 40
-	cellCost  = 12 // of a matrix
-	rankCost  = 150
+	defaultBudget = 80_000
+	shardCost     = 40
+	cellCost      = 12 // of a matrix
+	rankCost      = 150
 
 	// pollEvery is how often the scheduler looks at what touches no election: whether a silent
 	// session is back, and whether an awaited member has come.
@@ -53,6 +53,7 @@ type Input struct {
 // Scheduler plans the queues of one table. It is not safe for concurrent use.
 type Scheduler struct {
 	seed      uint64
+	budget    int
 	elections map[string]*state
 	groups    map[string]*set
 	total     load // over all sets
@@ -68,7 +69,7 @@ type Scheduler struct {
 // New returns a scheduler that has yet to look at any election. Seed fixes the draws of the random rule.
 func New(seed uint64) *Scheduler {
 	return &Scheduler{
-		seed: seed, all: true, elections: map[string]*state{}, groups: map[string]*set{},
+		seed: seed, budget: defaultBudget, all: true, elections: map[string]*state{}, groups: map[string]*set{},
 		total: load{}, silent: map[election.SessionID]bool{},
 	}
 }
@@ -107,7 +108,7 @@ type pass struct {
 func (s *Scheduler) Plan(in Input) (commands []*pb.Command, wake clock.Time) {
 	p := &pass{Scheduler: s, survey: &survey{Input: in, passedOver: s.silent}}
 	p.findTouched()
-	for len(s.touched) > 0 && p.work < budget {
+	for len(s.touched) > 0 && p.work < p.budget {
 		e := s.touched[0]
 		s.touched[0], s.touched = nil, s.touched[1:]
 		p.admit(e)
@@ -117,7 +118,7 @@ func (s *Scheduler) Plan(in Input) (commands []*pb.Command, wake clock.Time) {
 	}
 	// A set with work left goes to the back, and must not come round again before its commands apply.
 	p.work = 0
-	for turns := len(s.ready); turns > 0 && p.work < budget; turns-- {
+	for turns := len(s.ready); turns > 0 && p.work < p.budget; turns-- {
 		set := s.ready[0]
 		s.ready[0], s.ready, set.ready = nil, s.ready[1:], false
 		if !p.read(set) || !p.assign(set) || !p.write(set) {
@@ -165,8 +166,9 @@ func (p *pass) enqueue(set *set) {
 	}
 }
 
-// allowance returns a test of whether one step of a set may go on.
+// allowance returns a test of whether one step of a set may go on. Take it just before work that
+// makes progress, or a large set could spend every call on its preparations.
 func (p *pass) allowance() func() bool {
-	limit := p.work + budget
+	limit := p.work + p.budget
 	return func() bool { return p.work < limit }
 }

@@ -116,15 +116,7 @@ func lastedAsLong(e *state, other, rival *place.Result) bool {
 
 // rankedSuccessors returns who should follow the owner. It keeps those that are there while they will do.
 func (p *pass) rankedSuccessors(e *state, owner election.SessionID, present []election.SessionID) []election.SessionID {
-	if e.succession == nil || e.without != owner {
-		var others []*election.Session
-		for _, s := range p.candidates(e.table) {
-			if s.ID != owner && e.candidates[s.ID].unfit == "" {
-				others = append(others, s)
-			}
-		}
-		e.succession, e.without = p.order(e, others, owner), owner
-	}
+	p.rankSuccession(e, owner)
 	urgent := e.reorder || e.disordered && p.Now.Sub(e.disorderAt) >= place.HoldTime
 	busy := func(s *share) int { return s.after(owner) }
 	var want []election.SessionID
@@ -152,4 +144,16 @@ func (p *pass) rankedSuccessors(e *state, owner election.SessionID, present []el
 		p.timers.wakeBy(e.set, e.disorderAt.Add(place.HoldTime))
 	}
 	return want
+}
+
+func (p *pass) rankSuccession(e *state, owner election.SessionID) {
+	if e.succession == nil || e.without != owner {
+		var others []*election.Session
+		for _, s := range p.candidates(e.table) {
+			if s.ID != owner && e.candidates[s.ID].unfit == "" {
+				others = append(others, s)
+			}
+		}
+		e.succession, e.without = p.order(e, others, owner), owner
+	}
 }

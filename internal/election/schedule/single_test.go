@@ -217,8 +217,8 @@ func TestNoMoveForLatency(t *testing.T) {
 
 func TestTargetsReplaceTheMembersAsVoters(t *testing.T) {
 	w := newWorld(t, "a", "b", "c", "d", "e")
-	for i, rtt := range []time.Duration{220, 160, 0, 90, 1} { // c cannot reach it
-		w.open(w.members[i], inRegion(w.members[i]), nearDB(rtt*ms)).stand("e", 1)
+	for i, rtt := range []time.Duration{220 * ms, 160 * ms, 0, 90 * ms, ms} { // c cannot reach it
+		w.open(w.members[i], inRegion(w.members[i]), nearDB(rtt)).stand("e", 1)
 	}
 	w.run(0)
 	w.wantQueue("e d b")

@@ -134,8 +134,8 @@ func TestPinnedShardsStayAndTheRestMakeRoom(t *testing.T) {
 
 func TestFewShardsGoToTheBestPlaced(t *testing.T) {
 	w := newWorld(t)
-	for i, rtt := range []time.Duration{90, 5, 70, 10} {
-		w.open(fmt.Sprint("n", i), nearDB(rtt*ms)).stand("e", 2)
+	for i, rtt := range []time.Duration{90 * ms, 5 * ms, 70 * ms, 10 * ms} {
+		w.open(fmt.Sprint("n", i), nearDB(rtt)).stand("e", 2)
 	}
 	w.run(time.Second)
 	w.wantHoldings(0, 1, 0, 1)

@@ -42,9 +42,10 @@ type state struct {
 
 	rule       vote.Rule
 	candidates map[election.SessionID]*candidate
-	fit        []*candidate   // best first
-	order      []place.Result // of the same
-	expires    clock.Time     // when a demotion ends, and with it this order
+	fit        []*candidate          // best first
+	named      map[string]*candidate // the best of them by each name, if there are pins
+	order      []place.Result        // of the same
+	expires    clock.Time            // when a demotion ends, and with it this order
 
 	waitingSince clock.Time                      // for a first leader; Never if it is not waiting
 	survivors    map[string][]election.SessionID // of each pinned node that is missed: who outlived it

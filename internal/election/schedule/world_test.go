@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,6 +30,7 @@ type world struct {
 	scheduler *Scheduler
 	members   []string
 	leaving   string
+	budget    int // 0 for the default
 	nodes     []*node
 
 	touched bool
@@ -82,7 +84,10 @@ func newWorld(t testing.TB, members ...string) *world {
 	return w
 }
 
-func (w *world) replaceScheduler() { w.scheduler, w.touched, w.proposed = New(1), true, nil }
+func (w *world) replaceScheduler() {
+	w.scheduler, w.touched, w.proposed = New(1), true, nil
+	w.scheduler.budget = cmp.Or(w.budget, defaultBudget)
+}
 
 func (w *world) input() Input {
 	return Input{
@@ -157,10 +162,7 @@ func (n *node) kill() *node {
 	return n
 }
 
-func (n *node) revoke() *node {
-	n.w.apply(&pb.Command{Kind: &pb.Command_Revoke{Revoke: uint64(n.id)}})
-	return n
-}
+func (n *node) revoke() { n.w.apply(&pb.Command{Kind: &pb.Command_Revoke{Revoke: uint64(n.id)}}) }
 
 func (n *node) end() {
 	n.w.apply(&pb.Command{Kind: &pb.Command_End{End: &pb.End{Session: uint64(n.id), Reason: &pb.Reason{Cause: pb.Cause_FAILOVER}}}})
@@ -352,7 +354,7 @@ func (w *world) wantRest() {
 }
 
 // regions holds round trips in ms. Borda ranks c, b, d, a, e, and b's mean is within 10% of c's.
-var regions = map[string]map[string]time.Duration{
+var regions = map[string]map[string]int64{
 	"a": {"b": 60, "c": 80, "d": 140, "e": 220},
 	"b": {"a": 60, "c": 20, "d": 85, "e": 160},
 	"c": {"a": 80, "b": 20, "d": 65, "e": 140},
@@ -364,7 +366,7 @@ func inRegion(name string) func(*pb.Profile) {
 	return func(profile *pb.Profile) {
 		profile.Members = nil
 		for _, to := range slices.Sorted(maps.Keys(regions[name])) {
-			profile.Members = append(profile.Members, &pb.RoundTrip{To: to, Duration: int64(regions[name][to] * ms)})
+			profile.Members = append(profile.Members, &pb.RoundTrip{To: to, Duration: regions[name][to] * int64(ms)})
 		}
 	}
 }

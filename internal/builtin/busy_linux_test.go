@@ -26,6 +26,7 @@ import (
 var (
 	busyFor  = flag.Duration("busy.for", 3*time.Second, "how long each busy program must keep its term")
 	spinners = flag.Int("busy.spinners", 2000, "how many goroutines spin in each busy program")
+	tickers  = flag.Int("busy.tickers", 4, "how many goroutines in each program wake every 10 ms, and so compete to go first")
 	busyAll  = flag.Bool("busy.all", false, "try every arrangement of nodes, at the default ride-out")
 )
 
@@ -44,7 +45,7 @@ type program struct {
 }
 
 // arrangements says which programs hold which nodes. A node's name tells whether it is a client or
-// solo, and the one whose name ends in "leader" is the only candidate.
+// solo, and the one whose name ends in "leader" stands first.
 func arrangements(busy int) map[string][]program {
 	idle := program{Nodes: []string{"b", "c"}}
 	all := map[string][]program{
@@ -79,7 +80,6 @@ func TestABusyProgramKeepsItsTerm(t *testing.T) {
 			case <-time.After(time.Minute):
 				t.Fatal("no term began")
 			}
-			time.Sleep(time.Second) // for the last handshakes, which a busy program cannot make
 			for _, input := range commands {
 				fmt.Fprintln(input, "spin")
 			}
@@ -112,7 +112,8 @@ func startPrograms(t *testing.T, programs []program) (commands []io.Writer, even
 		}
 		description, err := json.Marshal(p)
 		must(t, err)
-		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0", "-busy.for="+busyFor.String())
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0",
+			"-busy.for="+busyFor.String(), fmt.Sprint("-busy.tickers=", *tickers))
 		cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=2", programVariable+"="+string(description)), t.Output()
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		for _, name := range p.Nodes {
@@ -147,23 +148,28 @@ func runProgram(t *testing.T, description string) {
 	var p program
 	must(t, json.Unmarshal([]byte(description), &p))
 	var work atomic.Pointer[context.Context]
+	var rivals []*caucus.Node
 	for i, name := range p.Nodes {
 		node, err := caucus.Start(t.Context(), p.config(t, i))
 		must(t, err)
 		if strings.HasSuffix(name, "leader") {
-			go func() {
-				fmt.Println(node.Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
-					work.Store(&ctx)
-					fmt.Println("began")
-					<-ctx.Done()
-					fmt.Println(context.Cause(ctx))
-					return nil
-				}))
-			}()
+			go stand(t.Context(), node, &work)
+		} else {
+			rivals = append(rivals, node)
 		}
 	}
 	_, err := fmt.Scanln(new(string))
 	must(t, err)
+	for _, node := range rivals {
+		go stand(t.Context(), node, new(atomic.Pointer[context.Context]))
+	}
+	time.Sleep(time.Second) // for the last handshakes, which a busy program cannot make
+	for range *tickers {
+		go func() {
+			for range time.Tick(10 * time.Millisecond) { //nolint:revive // Waking is all that it is for.
+			}
+		}()
+	}
 	began, ended := time.Now(), make(chan struct{})
 	for range p.Spinners {
 		go func() {
@@ -179,6 +185,16 @@ func runProgram(t *testing.T, description string) {
 		fmt.Println("kept")
 	}
 	<-t.Context().Done()
+}
+
+func stand(ctx context.Context, node *caucus.Node, work *atomic.Pointer[context.Context]) {
+	fmt.Println(node.Lead(ctx, func(ctx context.Context, _ *caucus.Term) error {
+		work.Store(&ctx)
+		fmt.Println("began")
+		<-ctx.Done()
+		fmt.Println(context.Cause(ctx))
+		return nil
+	}))
 }
 
 func (p program) config(t *testing.T, node int) caucus.Config {

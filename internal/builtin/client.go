@@ -64,7 +64,7 @@ type addressed interface{ Addresses() []netip.AddrPort }
 
 // tellGuard keeps the guard's list of members current, so that its proof reaches them.
 func tellGuard(guard proof.Guard, mesh addressed) {
-	if guard != nil && mesh != nil {
+	if guard != nil {
 		guard.SetMembers(mesh.Addresses())
 	}
 }

@@ -39,9 +39,8 @@ func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
 	if disk := config.Store; disk != nil {
 		restored.ID, restored.Stored, restored.Quarantine = disk.ID(), disk.Load(), disk.Quarantine()
 	}
-	var addresses addressed
 	if config.Mesh != nil {
-		host.network, restored.Peers, addresses = config.Mesh, config.Peers, config.Mesh
+		host.network, restored.Peers = config.Mesh, config.Peers
 	}
 	if config.Mesh == nil || config.Isolated {
 		restored.Stored.MayFound = true
@@ -59,7 +58,17 @@ func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
 	if config.Store != nil {
 		workers.Go(func() { b.watchDirectory(ctx, config.Store) })
 	}
-	b.changed = func() { tellGuard(config.Guard, addresses) }
+	b.changed = func() {
+		if config.Mesh == nil {
+			return
+		}
+		tellGuard(config.Guard, config.Mesh)
+		var trouble string
+		if err := config.Mesh.PortTrouble(); err != nil {
+			trouble = err.Error()
+		}
+		b.drive(func(now clock.Time) { b.node.SetPortTrouble(now, trouble) })
+	}
 	b.release = func() error {
 		cancel()
 		close(host.writes)

@@ -52,6 +52,13 @@ func (m *Mesh) bindAtStart() (err error) {
 	return err
 }
 
+// PortTrouble says why the member has not bound its port yet, or is nil once it has.
+func (m *Mesh) PortTrouble() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.troubles[m.name]
+}
+
 func (m *Mesh) bindWithin(limit time.Duration) (*socket, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, limit)
 	defer cancel()

@@ -2,7 +2,9 @@ package mesh
 
 import (
 	"net"
+	"net/netip"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,5 +28,29 @@ func TestAHalfFullSendBufferIsSeen(t *testing.T) {
 	}
 	if newRawSocket(loopback(t)).backlogged() {
 		t.Fatal("an idle socket is backlogged")
+	}
+}
+
+func TestRawSocketsAgreeWithPackageNet(t *testing.T) {
+	for _, try := range []struct{ listen, ip string }{{"127.0.0.1:0", "127.0.0.1"}, {":0", "127.0.0.1"}, {"[::1]:0", "::1"}} {
+		t.Run(try.listen, func(t *testing.T) {
+			conn, err := bind(t.Context(), try.listen)
+			if err != nil {
+				t.Skip("this host lacks the address: ", err)
+			}
+			defer conn.Close()
+			raw, buffer := newRawSocket(conn), make([]byte, maxDatagram)
+			self := netip.AddrPortFrom(netip.MustParseAddr(try.ip), addrPort(conn.LocalAddr()).Port())
+			if _, _, ok := raw.take(buffer); ok || !raw.send([]byte("first"), self) || !raw.send([]byte("second"), self) {
+				t.Fatal("took from an empty socket, or did not send")
+			}
+			if size, from, err := conn.ReadFrom(buffer); err != nil || string(buffer[:size]) != "first" || addrPort(from) != self {
+				t.Fatalf("read %q from %v, %v", buffer[:size], from, err)
+			}
+			await(t, time.Minute, "taken", func() bool {
+				size, from, ok := raw.take(buffer)
+				return ok && string(buffer[:size]) == "second" && from == self
+			})
+		})
 	}
 }

@@ -63,6 +63,9 @@ func NewFounder(now clock.Time, config FounderConfig, transport transport.Transp
 	}
 }
 
+// ListenAgain starts the listening afresh, since until now the member could hear nobody.
+func (f *Founder) ListenAgain(now clock.Time) { f.readyAt = now.Add(f.config.Listen) }
+
 // Tick returns the first membership once it may be founded, or else when to call again.
 func (f *Founder) Tick(now clock.Time, wall time.Time) (first *wire.Membership, wake clock.Time) {
 	switch {

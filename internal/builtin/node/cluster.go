@@ -60,7 +60,7 @@ func (n *Node) admit(now clock.Time, from string, message *wire.Message) bool {
 		n.hear(now, from, kind.Membership)
 		return false
 	case *wire.Message_Question:
-		if n.founder != nil {
+		if n.founder != nil && n.portTrouble == "" {
 			n.founder.Answer(now, from, kind.Question)
 		}
 	case *wire.Message_Blank:
@@ -194,7 +194,7 @@ func (n *Node) tendCluster(now clock.Time) (wake clock.Time) {
 		n.successor = nil
 	}
 	wake = clock.Never
-	if n.founder != nil {
+	if n.founder != nil && n.portTrouble == "" {
 		var first *wire.Membership
 		if first, wake = n.founder.Tick(now, n.config.Wall()); first != nil {
 			n.founder, n.founding = nil, true

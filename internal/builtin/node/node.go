@@ -83,7 +83,7 @@ type Node struct {
 	// quarantineEnds is 0 once the node takes part, and clock.Never while it saves what it was given.
 	quarantineEnds clock.Time
 
-	trouble, directoryTrouble string
+	trouble, directoryTrouble, portTrouble string
 
 	cluster
 	post

@@ -15,6 +15,14 @@ import (
 func (n *Node) SetDirectoryTrouble(trouble string) { n.directoryTrouble = trouble }
 
 // noteTrouble tells the other members, through the mesh, what an operator should know of this one.
+// SetPortTrouble says why the member cannot listen on its port yet, or "" once it can.
+func (n *Node) SetPortTrouble(now clock.Time, trouble string) {
+	if n.portTrouble != "" && n.founder != nil {
+		n.founder.ListenAgain(now)
+	}
+	n.portTrouble = trouble
+}
+
 func (n *Node) noteTrouble(now clock.Time) {
 	trouble := cmp.Or(n.directoryTrouble, n.member.Log().Trouble(now))
 	if trouble == "" && n.member.Log().Forgotten() {
@@ -73,6 +81,8 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 		return n.failure.Error()
 	case n.quarantineEnds != 0:
 		return "this member waits out the promises of an earlier release before it converts its data directory"
+	case n.portTrouble != "":
+		return n.portTrouble
 	case n.founder != nil:
 		return n.founder.Waiting(now, n.reachable)
 	case n.membership == nil && n.member == nil && len(n.met) == 0:

@@ -44,3 +44,35 @@ func TestEachDirectionHasItsOwnDelayCutAndLoss(t *testing.T) {
 		}
 	})
 }
+
+func TestOrderIsolationAndRemapping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := New(1)
+		client, server := n.Open("client"), n.Listen("server")
+		n.SetDelay("client", "server", time.Millisecond)
+		exchange := func(first, last byte) (from net.Addr) {
+			t.Helper()
+			for i := first; i <= last; i++ {
+				_, _ = client.WriteTo([]byte{i}, server.LocalAddr())
+			}
+			for i, got := first, make([]byte, 1); i <= last; i++ {
+				if _, from, _ = server.ReadFrom(got); got[0] != i {
+					t.Fatalf("got packet %d, want %d", got[0], i)
+				}
+			}
+			return from
+		}
+		old := exchange(1, 100)
+		n.Isolate("server")
+		_, _ = client.WriteTo([]byte{0}, server.LocalAddr())
+		n.Reconnect("server")
+		n.Remap("client")
+		fresh := exchange(101, 101)
+		_, _ = server.WriteTo([]byte("to the old port"), old)
+		_, _ = server.WriteTo([]byte("to the new port"), fresh)
+		got := make([]byte, 100)
+		if size, _, _ := client.ReadFrom(got); string(got[:size]) != "to the new port" {
+			t.Errorf("got %q", got[:size])
+		}
+	})
+}

@@ -32,7 +32,7 @@ type requests struct {
 // request sends the next request, or repeats one that has had no reply.
 func (r *Requester) request(now clock.Time) (wake clock.Time) {
 	p := r.participant
-	opening := p.Session() == 0 && r.ending == nil && r.refusal == nil
+	opening := p.Session() == 0 && r.ending == nil && r.refusal == nil && !r.excluded()
 	if !r.connected || !opening && p.Outbox.Empty() {
 		return clock.Never
 	}

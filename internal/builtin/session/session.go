@@ -54,6 +54,7 @@ type leaving struct {
 
 var (
 	revoked = &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "its session was revoked for silence"}
+	removed = &pb.Reason{Cause: pb.Cause_DRAIN, Detail: "it was removed from the cluster"}
 	left    = &pb.Reason{Cause: pb.Cause_RESIGNED}
 )
 
@@ -74,6 +75,15 @@ func (r *Requester) SetMembership(now clock.Time, membership *wire.Membership) {
 	}
 	r.membership = membership
 	r.sources.keep(membership)
+	if r.excluded() && r.open != nil {
+		r.Wind(now, removed)
+	}
+}
+
+// excluded reports whether this node runs as a member and is not one. It then has no session, or it
+// could lead again as a client would.
+func (r *Requester) excluded() bool {
+	return r.config.Member && r.membership.Named(r.config.Name) == nil
 }
 
 // Wind ends the present session once its terms have stopped. Another is then opened.
@@ -139,7 +149,9 @@ func (r *Requester) Tick(now clock.Time) (wake clock.Time) {
 	if r.leaving.begun {
 		wake = min(wake, r.leave(now))
 	} else if r.ending != nil && !r.participant.Acting() && wake == clock.Never {
-		r.config.Logger.Warn("opening a new session", "cause", r.ending.Detail)
+		if !r.excluded() {
+			r.config.Logger.Warn("opening a new session", "cause", r.ending.Detail)
+		}
 		r.sayEnded()
 		r.reset(now)
 	}

@@ -191,7 +191,8 @@ func TestReadTablesOfDifferentSites(t *testing.T) {
 
 func TestReadATableOfClients(t *testing.T) {
 	for _, text := range []string{
-		"client,a,b\nx,1,2\ny,3,\nz,5,6\n", "a b\nx 1 2\ny 3 -\nz 5 6\n", "| | a (ms) | b (ms) | Notes |\n|--|--|--|--|\n| x | 1 | 2 | new |\n| y | 3 | | |\n| z | 5 | 6 | |\n",
+		"client,a,b\nx,1,2\ny,3,\nz,5,6\n", "b,a,client\n2,1,x\n,3,y\n6,5,z\n", "a b\nx 1 2\ny 3 -\nz 5 6\n",
+		"| | a (ms) | b (ms) | Notes |\n|--|--|--|--|\n| x | 1 | 2 | new |\n| y | 3 | | |\n| z | 5 | 6 | |\n",
 	} {
 		expectFigures(t, map[string]string{text: text}, "5: a-x=1 a-y=3 a-z=5 b-x=2 b-z=6")
 		if _, reading, _ := delay.Read(strings.NewReader(text), delay.ReadOptions{}); fmt.Sprint(reading.Clients) != "[x y z]" {

@@ -131,34 +131,44 @@ func clientTable(t *table, body []row) *matrix {
 	if len(header.cells) == len(body[0].cells)-1 {
 		header.cells = append([]string{""}, header.cells...)
 	}
-	if numbers, words := census(body, 0); numbers >= words || len(header.cells) != len(body[0].cells) {
+	few, labels := body[:min(len(body), fewRows)], 0
+	for ; labels < len(header.cells); labels++ {
+		if numbers, words := census(few, labels); words > numbers {
+			break
+		}
+	}
+	if labels == len(header.cells) || len(header.cells) != len(body[0].cells) {
 		return nil
 	}
-	few := body[:min(len(body), fewRows)]
-	if 2*len(keysOf(few, 0)) <= len(few) || header.width() == 3 && shared(body, 0, 1) > 0 { // as in an edge list
+	if 2*len(keysOf(few, labels)) <= len(few) || header.width() == 3 && shared(body, 0, 1) > 0 { // as in an edge list
 		return nil
 	}
-	sites := 0
+	sites, plausible := candidateColumns(header, body, labels)
+	hasDiagonal := false
+	for i, c := range sites[:min(len(sites), len(body))] {
+		own, _ := parseNumeral(body[i].cell(c))
+		hasDiagonal = hasDiagonal || own.value > 0
+	}
+	if !plausible || len(sites) < 2 || len(sites) == len(body) && !hasDiagonal {
+		return nil
+	}
+	return &matrix{header: header, labels: labels, body: t.head[above+1:], ofClients: true}
+}
+
+// candidateColumns returns the columns of figures, and whether all the rest are labels, totals or final remarks.
+func candidateColumns(header row, body []row, labels int) (sites []int, plausible bool) {
 	for c, label := range header.cells[:header.width()] {
 		label, _ = cutUnit(label)
 		numbers, words := census(body, c)
 		switch {
-		case c == 0 || isSummary(latency.Key(label), false) || c == header.width()-1 && words > numbers:
+		case c == labels || isSummary(latency.Key(label), false) || c == header.width()-1 && words > numbers:
 		case words > numbers || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
-			return nil
+			return nil, false
 		default:
-			sites++
+			sites = append(sites, c)
 		}
 	}
-	measuresItself := func(i int) bool { own, _ := parseNumeral(body[i].cell(i + 1)); return own.value > 0 }
-	square := len(body) == sites
-	for i := range body {
-		square = square && !measuresItself(i)
-	}
-	if sites < 2 || square {
-		return nil
-	}
-	return &matrix{header: header, body: t.head[above+1:], ofClients: true}
+	return sites, true
 }
 
 // hasLeastDiagonal reports whether each row is nearest to itself, or silent about that.

@@ -70,6 +70,9 @@ func lineLength(text, end string) (length, count int, unsure bool) {
 // scanRows splits a stream into batches of whole rows.
 func scanRows(end string) bufio.SplitFunc {
 	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && len(data) < batchSize {
+			return 0, nil, nil
+		}
 		cut := len(data)
 		if !atEOF {
 			cut = bytes.LastIndex(data, []byte(end)) + 1
@@ -81,7 +84,7 @@ func scanRows(end string) bufio.SplitFunc {
 			}
 			cut -= len(rest)
 		}
-		if cut == 0 || !atEOF && len(data) < batchSize {
+		if cut == 0 {
 			return 0, nil, nil
 		}
 		return cut, data[:cut], nil

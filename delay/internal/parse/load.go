@@ -47,8 +47,11 @@ func open(input Input, maxBytes int64) (*stream, error) {
 	return s, refuseBinary(s.head[:min(len(s.head), 8)])
 }
 
-func (s *stream) Read(buffer []byte) (int, error) {
-	n, err := s.rest.Read(buffer)
+// Read fills the buffer, since a scanner looks through a long line afresh after each read.
+func (s *stream) Read(buffer []byte) (n int, err error) {
+	for read := 0; n < len(buffer) && err == nil; n += read {
+		read, err = s.rest.Read(buffer[n:])
+	}
 	if s.limit.N == 0 {
 		err = s.tooLarge
 	}

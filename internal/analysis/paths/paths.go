@@ -18,7 +18,11 @@ type Table struct {
 }
 
 // NewTable returns a table of zeros.
-func NewTable(size int) Table { return Table{size, make([]int64, size*size)} }
+func NewTable(size int) Table {
+	t := Table{size, make([]int64, size*size)}
+	preferHugePages(t.Cells)
+	return t
+}
 
 // Row returns the delays from one site.
 func (t Table) Row(site int) []int64 { return t.Cells[site*t.Size:][:t.Size] }

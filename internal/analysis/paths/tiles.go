@@ -148,6 +148,7 @@ func (f *tiled[C]) site(place int) int { return f.order[min(place, len(f.order)-
 func (f *tiled[C]) load() {
 	f.groups = (f.table.Size + side - 1) / side
 	f.tiles = make([]tile[C], f.groups*f.groups)
+	preferHugePages(f.tiles)
 	spread.Each(f.groups*side, func(from int) {
 		row := f.table.Row(f.site(from))
 		for group := range f.groups {

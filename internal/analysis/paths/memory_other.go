@@ -1,0 +1,5 @@
+//go:build !linux
+
+package paths
+
+func preferHugePages[T any]([]T) {}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/job/cron/jobstate"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
@@ -183,7 +184,10 @@ func (r *report) listElections(names []string) {
 				summary.Holders[holder.Name]++
 			}
 		}
-		if e.Group != "" {
+		if e.Group == jobstate.Group {
+			job, _ := jobstate.Decode(e.Shards[0].Checkpoint.GetValue()) // a job that is just starting has none
+			summary.Job = &job
+		} else if e.Group != "" {
 			summary.Checkpoint = slices.Clone(e.Shards[0].Checkpoint.GetValue())
 		}
 		r.Elections = append(r.Elections, summary)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/caucus/caucus/internal/job/cron/jobstate"
 	"github.com/caucus/caucus/vote"
 )
 
@@ -81,8 +82,12 @@ type ElectionStatus struct {
 	Candidates int            `json:"candidates"`
 	Pins       int            `json:"pins,omitempty"`
 	Group      string         `json:"group,omitempty"`
-	Checkpoint []byte         `json:"checkpoint,omitempty"` // only of an election in a group
+	Checkpoint []byte         `json:"checkpoint,omitempty"` // only of an election in a group, other than a job's
+	Job        *JobStatus     `json:"job,omitempty"`        // if it is a job of 'caucus cron'
 }
+
+// JobStatus is a scheduled job's last run, its result, its next run, and counts of all its runs.
+type JobStatus = jobstate.Job
 
 // ShardStatus describes one shard.
 type ShardStatus struct {

@@ -118,9 +118,9 @@ func (t *Term) Reserve() time.Duration {
 	return max(0, deadline.Sub(t.node.clock()))
 }
 
-// SetBusy says whether the work is in the middle of something. While it is, moves for priority,
-// latency and balance wait; a transfer, a drain and a failure do not. SetBusy reports whether the
-// term goes on, so that the work can check and become busy in one step.
+// SetBusy says whether the work is in the middle of something. While it is, the term is not moved,
+// even by a transfer or a drain. It still ends if the node fails, withdraws or turns unhealthy. SetBusy
+// reports whether the term goes on, so that the work can check and become busy in one step.
 func (t *Term) SetBusy(busy bool) bool {
 	return t.ctx.Err() == nil && t.node.backend.SetBusy(t.claim, busy) && t.ctx.Err() == nil
 }

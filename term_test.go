@@ -168,7 +168,7 @@ func TestCheckpointPassesToTheNextTerm(t *testing.T) {
 	})
 }
 
-func TestBusyWorkPutsOffAMoveButNotATransfer(t *testing.T) {
+func TestBusyWorkPutsOffEveryMove(t *testing.T) {
 	inBubble(t, three, func(t *testing.T, b *bubble) {
 		b.startAll(favour("b"))
 		first := within(t, firstLeader, b.lead(t.Context(), 0, "a"))
@@ -184,7 +184,11 @@ func TestBusyWorkPutsOffAMoveButNotATransfer(t *testing.T) {
 		}
 		second := within(t, time.Second, calls)
 		second.term.SetBusy(true)
-		must(t, b.nodes["a"].Client().Transfer(t.Context(), "c"))
+		idleAt := time.Now().Add(20 * time.Second)
+		time.AfterFunc(time.Until(idleAt), func() { second.term.SetBusy(false) })
+		if must(t, b.nodes["a"].Client().Transfer(t.Context(), "c")); time.Now().Before(idleAt) {
+			t.Error("the transfer did not wait for the work")
+		}
 		if third := within(t, time.Second, calls); second.name != "b" || third.name != "c" || second.term.SetBusy(true) {
 			t.Errorf("%s led, then %s", second.name, third.name)
 		}

@@ -70,6 +70,7 @@ func newRootCommand() *cobra.Command {
 		newKeygenCommand(),
 		newRunCommand(),
 		newServeCommand(),
+		newCronCommand(),
 		newStatusCommand(),
 		newHistoryCommand(),
 		newTransferCommand(),

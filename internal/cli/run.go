@@ -83,12 +83,7 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 	}
 	defer stop()
 	if config.Witness {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-node.Done():
-			return node.Err()
-		}
+		return idle(ctx, node)
 	}
 	candidate.node, candidate.election = node, node.Shards(flags.election, flags.shards)
 	return candidate.lead(ctx)

@@ -55,10 +55,5 @@ func serve(cmd *cobra.Command, flags *nodeFlags, process *processFlags, logger *
 		return err
 	}
 	defer stop()
-	select {
-	case <-cmd.Context().Done():
-		return nil
-	case <-node.Done():
-		return node.Err()
-	}
+	return idle(cmd.Context(), node)
 }

@@ -6,9 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/analysis/report"
+	"github.com/caucus/caucus/internal/job/cron/jobstate"
 )
 
 // maxElectionRows keeps the text of a status readable. Its JSON lists more.
@@ -20,7 +23,8 @@ func electionTable(status caucus.Status) report.Table {
 	if len(status.Owners) > 0 || len(status.Elections) == 1 && status.Shards == 1 {
 		return table
 	}
-	for _, e := range status.Elections[:min(len(status.Elections), maxElectionRows)] {
+	others := slices.DeleteFunc(slices.Clone(status.Elections), func(e caucus.ElectionStatus) bool { return e.Job != nil })
+	for _, e := range others[:min(len(others), maxElectionRows)] {
 		var holders []string
 		unowned := e.Shards
 		for _, name := range slices.Sorted(maps.Keys(e.Holders)) {
@@ -32,6 +36,26 @@ func electionTable(status caucus.Status) report.Table {
 		table.Rows = append(table.Rows, []string{
 			e.Name, cmp.Or(listSome(holders), "-"), strconv.Itoa(e.Shards), strconv.Itoa(unowned), strconv.Itoa(e.Candidates),
 		})
+	}
+	return table
+}
+
+// jobTable lists the jobs of 'caucus cron'.
+func jobTable(status caucus.Status) report.Table {
+	table := report.Table{Header: []string{"job", "held by", "schedule", "last run", "result", "next run", "runs", "failed", "skipped"}, TextColumns: 6}
+	when := func(t time.Time) string {
+		if t.IsZero() {
+			return "-"
+		}
+		return t.Format(time.RFC3339)
+	}
+	for _, e := range status.Elections {
+		if job := e.Job; job != nil {
+			table.Rows = append(table.Rows, []string{
+				strings.TrimPrefix(e.Name, jobstate.Prefix), cmp.Or(listSome(slices.Collect(maps.Keys(e.Holders))), "-"), printable(job.Schedule),
+				when(job.LastRun), printable(cmp.Or(job.Result, "-")), when(job.NextRun), fmt.Sprint(job.Runs), fmt.Sprint(job.Failed), fmt.Sprint(job.Skipped),
+			})
+		}
 	}
 	return table
 }
@@ -74,7 +98,7 @@ func ranges(numbers []int) (runs []string) {
 
 // omissionNotes says what the tables leave out.
 func omissionNotes(status caucus.Status) (notes []string) {
-	if shown := len(electionTable(status).Rows); shown > 0 && shown < status.Totals.Elections {
+	if shown := len(electionTable(status).Rows) + len(jobTable(status).Rows); shown > 0 && len(status.Owners) == 0 && shown < status.Totals.Elections {
 		notes = append(notes, fmt.Sprintf("%d of %d elections are shown; see --election and --json.", shown, status.Totals.Elections))
 	}
 	shown := 0

@@ -19,7 +19,7 @@ func printStatus(w io.Writer, status caucus.Status) error {
 	for _, fact := range statusFacts(status) {
 		fmt.Fprintf(w, "%-11s %s\n", fact[0], printable(fact[1]))
 	}
-	for _, table := range []report.Table{memberTable(status), ownerTable(status), electionTable(status)} {
+	for _, table := range []report.Table{memberTable(status), ownerTable(status), electionTable(status), jobTable(status)} {
 		if len(table.Rows) == 0 {
 			continue
 		}

@@ -67,13 +67,10 @@ func (p *Participant) reviewTerm(now clock.Time, e *local, term *Term) {
 		p.endGrace(term)
 	case e.candidacy == nil:
 		p.stop(now, term, resigned)
-	case q.claims[i].AskedFor != pb.Cause_NONE && (!term.busy || urgent(q.claims[i].AskedFor)):
+	case q.claims[i].AskedFor != pb.Cause_NONE && !term.busy:
 		p.stop(now, term, &pb.Reason{Cause: q.claims[i].AskedFor})
 	}
 }
-
-// urgent reports whether a move is an operator's, which does not wait for busy work.
-func urgent(cause pb.Cause) bool { return cause == pb.Cause_TRANSFER || cause == pb.Cause_DRAIN }
 
 func (p *Participant) begin(now clock.Time, e *local, shard int) {
 	q := &e.queues[shard]
@@ -175,7 +172,7 @@ func (p *Participant) Finish(now clock.Time, term *Term, failure error) {
 	p.state(e)
 }
 
-// SetBusy makes the scheduler's own moves wait while a term is busy. It reports whether the term
+// SetBusy makes every move wait while a term is busy. It reports whether the term
 // may go on, so that work can check and become busy in one step.
 func (p *Participant) SetBusy(now clock.Time, term *Term, busy bool) bool {
 	if term.busy = busy; term.ending == nil {

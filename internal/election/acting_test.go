@@ -156,7 +156,7 @@ func TestHolderThatIsOvertakenStopsAtOnce(t *testing.T) {
 	}
 }
 
-func TestBusyWorkDelaysOnlyTheSchedulersOwnMoves(t *testing.T) {
+func TestBusyWorkDelaysAMoveButNotAWithdrawal(t *testing.T) {
 	f, a, _ := pair(t)
 	a.SetBusy(f.now, a.term, true)
 	f.ask(1, pb.Cause_BALANCE)
@@ -170,7 +170,9 @@ func TestBusyWorkDelaysOnlyTheSchedulersOwnMoves(t *testing.T) {
 	a.SetBusy(f.now, a.term, true)
 	f.ask(1, pb.Cause_DRAIN)
 	a.observe()
-	a.want("stop DRAIN")
+	a.want()
+	a.Withdraw(f.now, "e")
+	a.want("stop RESIGNED")
 }
 
 func TestFailureIsRecordedAsValidText(t *testing.T) {

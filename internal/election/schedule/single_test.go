@@ -364,7 +364,7 @@ func TestDrain(t *testing.T) {
 	w.wantTerms("b/DRAIN")
 }
 
-func TestOperatorsMoveDoesNotWaitForBusyWork(t *testing.T) {
+func TestOperatorsMoveWaitsForBusyWork(t *testing.T) {
 	for cause, order := range map[string]func(*world){
 		"TRANSFER": func(w *world) { w.pin("b", election.AllShards) },
 		"DRAIN":    func(w *world) { w.drain("a", true) },
@@ -377,6 +377,9 @@ func TestOperatorsMoveDoesNotWaitForBusyWork(t *testing.T) {
 		w.run(time.Minute)
 		w.wantTerms("a/ELECTED")
 		order(w)
+		w.run(time.Minute)
+		w.wantTerms()
+		a.SetBusy(w.now, a.running[shard{"e", 0}], false)
 		w.run(0)
 		w.wantTerms("b/" + cause)
 	}

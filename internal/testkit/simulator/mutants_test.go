@@ -14,7 +14,7 @@ var mutants = []mutant{
 	// Queues and acting.
 	{"only the first claim acts", "Chaos", overlap, "election/acting.go",
 		replace("case i > 0 || term != nil", "case i > 1 || term != nil", "Token: q.claims[0].Token", "Token: q.claims[slices.IndexFunc(q.claims, func(c ownedClaim) bool { return c.Session == p.session })].Token")},
-	{"a released claim never comes back", "Chaos", token, "election/replica.go",
+	{"a released claim never comes back", "Chaos", overlap, "election/replica.go",
 		replace("case claim.Token <= q.lastToken:", "case false:")},
 	{"a withdrawn claim never comes back", "WithdrawnClaimsStayDead", overlap, "election/acting.go",
 		replace(" || claim.Token <= e.floor", "")},

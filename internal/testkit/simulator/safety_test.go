@@ -181,7 +181,9 @@ func TestRestartedVoterAssumesItsPromise(t *testing.T) {
 // The holder wants a longer lease than the log allows, and the log cannot say yes.
 func TestVoterPromisesNoMoreThanARestartAssumes(t *testing.T) {
 	c, first := three(t, nil)
-	c.drop(func(from, to string, m *wire.Message) bool { return isRaft(m) || from+to == "ac" && m.GetRenew() != nil })
+	c.drop(func(from, to string, m *wire.Message) bool {
+		return isRaft(m) || from+to == "ac" && m.GetRenew() != nil
+	})
 	c.run(2 * time.Second)
 	first.Holder.Pause(700 * time.Millisecond) // which teaches it a margin
 	c.run(time.Second)
@@ -238,8 +240,19 @@ func TestLoggedRevocationIsStillWaitedOut(t *testing.T) {
 	c.next(first, 15*time.Second)
 }
 
+// blindHolder returns a cluster whose leader is a client that hears of no change to its queue, so that
+// nothing but the protocol's own waits ends its term.
+func blindHolder(t *testing.T, grace time.Duration) (cluster, *Term) {
+	c := fleet(t, 1, 2, 1)
+	c.Grace = grace
+	first := c.start()
+	first.Holder.Stopping = time.Hour
+	c.drop(func(_, to string, m *wire.Message) bool { return to == first.Holder.Name && m.GetUpdate() != nil })
+	return c, first
+}
+
 func TestRevokedHolderStopsBeforeItSaysSo(t *testing.T) {
-	c, first := three(t, nil)
+	c, first := blindHolder(t, time.Minute)
 	c.revoke(first, "b")
 	c.next(first, 3*time.Second)
 }
@@ -363,7 +376,7 @@ func TestUnhealthyHolderGetsOnlyWhatIsLeft(t *testing.T) {
 }
 
 func TestLeavingUnderRunningWorkEndsNothing(t *testing.T) {
-	c, first := three(t, func(c cluster) { c.Grace = 100 * time.Millisecond })
+	c, first := blindHolder(t, 100*time.Millisecond)
 	first.Holder.Leave()
 	c.next(first, 3*time.Second)
 }

@@ -47,6 +47,7 @@ var (
 // reader is what the lines so far have set.
 type reader struct {
 	jobs     []Job
+	lines    map[string]int // of the jobs, by name
 	env      []string
 	shell    string
 	zone     *time.Location
@@ -65,7 +66,7 @@ func Read(file io.Reader, zone *time.Location) ([]Job, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("it is over the limit of %d bytes", MaxSize)
 	}
-	r := reader{zone: zone, local: zone}
+	r := reader{zone: zone, local: zone, lines: map[string]int{}}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		if err := r.read(i+1, strings.TrimSpace(line)); err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
@@ -101,8 +102,8 @@ func (r *reader) setName(number int, name string) error {
 	if !plainName.MatchString(name) {
 		return fmt.Errorf("the name %.80q is not allowed; use up to 63 letters, digits, '.', '_' or '-'", name)
 	}
-	if i := r.index(name); i >= 0 {
-		return fmt.Errorf("the job on line %d is already named %s", r.jobs[i].Line, name)
+	if line := r.lines[name]; line != 0 {
+		return fmt.Errorf("the job on line %d is already named %s", line, name)
 	}
 	if r.name != "" {
 		// The job that it was meant for may have been commented out.
@@ -110,10 +111,6 @@ func (r *reader) setName(number int, name string) error {
 	}
 	r.name, r.nameLine = name, number
 	return nil
-}
-
-func (r *reader) index(name string) int {
-	return slices.IndexFunc(r.jobs, func(job Job) bool { return job.Name == name })
 }
 
 func unquote(text string) string {
@@ -164,7 +161,7 @@ func (r *reader) addJob(number int, line string) error {
 	if job.Name == "" {
 		job.Name = r.makeName(job.Command, schedule.Text+" "+line)
 	}
-	r.jobs, r.name = append(r.jobs, job), ""
+	r.jobs, r.lines[job.Name], r.name = append(r.jobs, job), number, ""
 	return nil
 }
 
@@ -196,7 +193,7 @@ func (r *reader) makeName(command, identity string) string {
 	hash := sha256.Sum256([]byte(identity))
 	name := strings.TrimPrefix(fmt.Sprintf("%.24s-%x", program, hash[:4]), "-")
 	for unique, copies := name, 1; ; unique = fmt.Sprint(name, "-", copies) {
-		if copies++; r.index(unique) < 0 {
+		if copies++; r.lines[unique] == 0 {
 			return unique
 		}
 	}

@@ -32,7 +32,7 @@ func relayed(to string) func(*pb.Profile) {
 
 func TestWhyUnderEachRule(t *testing.T) {
 	for r, want := range map[vote.Rule]string{
-		vote.Borda:    "c leads because it wins by the borda rule, with 10 points against 9 for b. Its mean round trip is 76.2 ms, against 81.2 ms for b.",
+		vote.Borda:    "c leads because it wins by the borda rule, with a score of 10 against 9 for b. Its mean round trip is 76.2 ms, against 81.2 ms for b.",
 		vote.Mean:     "c leads because it wins by the mean rule: its mean round trip is 76.2 ms, against 81.2 ms for b.",
 		vote.Quorum:   "b leads because it wins by the quorum rule: its quorum round trip is 60.0 ms, against 65.0 ms for c.",
 		vote.LowestID: "a leads because its name comes first, by the lowest-id rule.",
@@ -53,7 +53,7 @@ func TestWhyWithACutLink(t *testing.T) {
 	w.wantWhy("c leads because it won the last election. It lacks a direct link to 1 of the members, so b would win the next, but a move would gain too little.")
 	nodes["c"].finish(nodes["c"].running[shard{"e", 0}], nil)
 	w.run(time.Minute)
-	w.wantWhy("b leads because c has lost a direct link, and among the rest it wins by the borda rule, with 9 points against 7 for d. " +
+	w.wantWhy("b leads because c has lost a direct link, and among the rest it wins by the borda rule, with a score of 9 against 7 for d. " +
 		"Its mean round trip is 81.2 ms, against 95.0 ms for d.")
 }
 

@@ -244,19 +244,19 @@ func TestSuccessorsFollowALastingChange(t *testing.T) {
 func TestADayOfNoiseCausesNoPlans(t *testing.T) {
 	w, nodes := newWAN(t)
 	random, before, told := rand.New(rand.NewPCG(1, 2)), w.plans, 0
-	for range 24 * 60 * 60 / 5 {
+	for range 24 * 60 * 60 / 15 {
 		for _, name := range w.members {
 			noisy := &pb.Profile{}
 			inRegion(name)(noisy)
 			for _, trip := range noisy.Members {
-				trip.Duration = int64(float64(trip.Duration) * (1 + 0.015*random.NormFloat64()))
+				trip.Duration = int64(float64(trip.Duration) * (1 + 0.08*random.NormFloat64()))
 			}
 			if near.Changed(nodes[name].Profile().Members, noisy.Members) {
 				told++
 				nodes[name].change(func(p *pb.Profile) { p.Members = noisy.Members })
 			}
 		}
-		w.run(5 * time.Second)
+		w.run(15 * time.Second)
 	}
 	if told < 1000 || w.plans != before {
 		t.Fatalf("%d changes of profile led to %d plans; want many, and none", told, w.plans-before)

@@ -132,7 +132,7 @@ func (x explanation) whyTheBest() string {
 	case first.Figure == 0 && second.Figure == 0:
 		return because + "it won the last election, and there are no round trips to tell the candidates apart."
 	case x.Rule.HasBallots() && first.Score != second.Score:
-		return fmt.Sprintf("%s%sit wins by the %v rule, with %s points against %s for %s. Its %s.",
+		return fmt.Sprintf("%s%sit wins by the %v rule, with a score of %s against %s for %s. Its %s.",
 			because, x.among(), x.Rule, spellScore(first.Score), spellScore(second.Score), second.Name, x.compare(0, 1))
 	case x.Rule.HasBallots():
 		return fmt.Sprintf("%s%sit ties with %s by the %v rule, and wins the tie: its %s.", because, x.among(), second.Name, x.Rule, x.compare(0, 1))

@@ -2,6 +2,7 @@ package hosted_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -86,6 +87,11 @@ func TestFailoverTakesALeaseAndHandoverNone(t *testing.T) {
 			}
 			w.start(old.name).stand(name, 1)
 			w.stays(term, 10*time.Second)
+			for _, token := range slices.Concat(old.announced, term.p.announced) {
+				if token != 0 && !slices.ContainsFunc(w.terms, func(k *work) bool { return k.Token == token }) {
+					w.fail("a leader was named with the token %d, which no term had", token)
+				}
+			}
 		}
 	})
 }

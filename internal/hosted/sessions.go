@@ -129,6 +129,7 @@ func (n *named) mayLift() bool {
 
 func (n *named) mayJoin() bool  { return n.table.lease.held() }
 func (n *named) mayBegin() bool { return true }
+func (n *named) led() bool      { return n.table.sound && n.table.current() }
 
 // plans gives the scheduler to the oldest session that is not silent. A node that cannot renew its
 // own lease would take all the others for silent, so it does not plan.
@@ -189,5 +190,5 @@ func (n *named) step() {
 			n.tend(s)
 		}
 	}
-	t.participant.SetConnected(m.contact.connected() && t.sound && t.current())
+	t.participant.SetConnected(m.contact.connected() && n.led())
 }

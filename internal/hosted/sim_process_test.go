@@ -30,6 +30,7 @@ type process struct {
 	stopping              time.Duration // the longest that its work takes to stop
 
 	leaders          map[shardID]election.Leader
+	announced        []uint64 // the tokens of all the leaders that it has named
 	refused          map[string]error
 	confirmationSeen map[string]time.Duration // by record
 }
@@ -251,7 +252,7 @@ func (p *process) Renewed(lease *election.Lease) {
 }
 
 func (p *process) Leader(name string, shard int, leader election.Leader) {
-	p.leaders[shardID{name, shard}] = leader
+	p.leaders[shardID{name, shard}], p.announced = leader, append(p.announced, leader.Token)
 }
 
 func (p *process) Cut(*election.Term)             {}

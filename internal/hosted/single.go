@@ -118,17 +118,23 @@ func (s *single) step() {
 	case lease.Confirms && !lease.Challenged && !t.leaving:
 		t.confirm(t.record)
 	}
-	t.participant.SetConnected(m.contact.connected() && s.led())
+	t.participant.SetConnected(m.contact.connected() && s.led() && !s.overdue())
 }
 
-// led reports whether the first in the queue should be named as the leader.
+// led is false on the holder, which knows of its own term anyway, and would otherwise name its successor
+// as soon as it had released.
 func (s *single) led() bool {
 	t := s.table
 	if t.State == engine.Foreign {
 		return t.Holder != "" && !s.m.due(s.foreignEndsAt())
 	}
 	first := firstOf(t.contents)
-	return t.sound && t.current() && first != nil && first.Key == s.holder.lease.GetKey() && !s.holder.quiet && !s.m.due(s.holder.endsAt())
+	return t.sound && t.current() && first != nil && first.Key == t.trusted.Lease.GetKey() && !s.holds()
+}
+
+// overdue reports whether the holder seems to be dead, though nobody has taken its place.
+func (s *single) overdue() bool {
+	return s.holder.lease != nil && (s.holder.quiet || s.m.due(s.holder.endsAt()))
 }
 
 func (s *single) amend(d *draft) {

@@ -21,6 +21,8 @@ type leases interface {
 	mayBegin() bool
 	// mayLift reports whether no holder of an earlier epoch can be acting any more.
 	mayLift() bool
+	// led reports whether those who are first in the queues should be named as leaders.
+	led() bool
 	// plans reports whether this node runs the scheduler.
 	plans() bool
 	silent(election.SessionID) bool
@@ -149,6 +151,9 @@ func (t *tableRecord) adopt(contents *election.Table) {
 		p.Extend(now, t.lease.until)
 	}
 	p.Freeze(now, p.Session() == 0 || t.trusted.Quarantine > 0 || !t.leases.mayBegin())
+	if !t.leases.led() {
+		p.SetConnected(false) // before it sees the queues, or it would announce a claim that may never be a term
+	}
 	if changed || newEpoch {
 		t.planner.reset()
 		t.observeAll()

@@ -141,9 +141,7 @@ func (w *world) harmProcess() {
 		w.server.downUntil = max(w.server.downUntil, w.now+span)
 	case 6:
 		w.note("the watches of %s hang", p.name)
-		for _, watch := range w.server.watches {
-			watch.hung = watch.hung || watch.p == p
-		}
+		p.blindUntil = w.now + span
 	case 7:
 		profile := &pb.Profile{Healthy: w.chance(0.6), Priority: w.random.Int32N(2)}
 		w.note("%s offers %v", p.name, profile)

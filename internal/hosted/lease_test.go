@@ -2,6 +2,7 @@ package hosted_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -181,15 +182,35 @@ func recordOf(name string) string {
 func TestDeletedRecordIsWaitedOut(t *testing.T) {
 	eachElection(t, func(w *world, name string) {
 		first := w.fleet(name, 1)
-		if first.p.blindUntil = w.now + time.Minute; name == election.Default {
-			first.p.cutUntil = first.p.blindUntil
-		}
-		w.server.put(engine.Record{Name: recordOf(name)})
+		first.p.cutUntil = w.now + time.Hour
+		w.server.restore(map[string]engine.Record{}, false)
 		w.start("b").stand(name, 1)
-		w.run(2 * time.Minute)
-		first.p.crash()
 		w.next(name, first)
 	})
+}
+
+// The holder goes on renewing its own record, and does not learn that the table has gone.
+func TestBlindHolderKeepsARebuiltTableInQuarantine(t *testing.T) {
+	bothKinds(t, func(w *world) {
+		first := w.fleet("billing", 1)
+		first.p.blindUntil = w.now + time.Minute
+		w.server.put(engine.Record{Name: "table"})
+		w.start("b").stand("billing", 1)
+		w.stays(first, 50*time.Second)
+		w.next("billing", first)
+	})
+}
+
+// The last answer that the holder gets is seconds late, and its work never stops.
+func TestLateConfirmationCountsFromSending(t *testing.T) {
+	w := newWorld(t, 1, true)
+	first := w.fleet(election.Default, 2)
+	first.p.stopping = time.Hour
+	for last := w.server.confirmed[engine.Default]; w.server.confirmed[engine.Default] == last; {
+		w.run(10 * time.Microsecond)
+	}
+	first.p.pausedUntil, first.p.cutUntil = w.now+3500*time.Millisecond, w.now+time.Hour
+	w.next(election.Default, first)
 }
 
 func TestOlderRecordIsWaitedOut(t *testing.T) {
@@ -216,4 +237,36 @@ func TestLaterFormatIsLeftAlone(t *testing.T) {
 		t.Errorf("there were %d writes and %d terms", w.server.revisions-1, len(w.terms))
 	}
 	wantText(t, p.snapshot().Waiting, "upgrade this node")
+}
+
+// The successor has heard nothing since the backup, so it cannot tell that its claim is an old one.
+func TestTokensRiseAfterARestoreThatNobodyNotices(t *testing.T) {
+	bothKinds(t, func(w *world) {
+		first := w.fleet(election.Default, 2)
+		backup, successor := maps.Clone(w.server.records), w.processes[0]
+		if successor == first.p {
+			successor = w.processes[1]
+		}
+		successor.cutUntil = w.now + time.Minute
+		first.p.quit()
+		later := w.start("c").stand(election.Default, 1)
+		second := w.next(election.Default, first)
+		later.crash()
+		w.server.restore(backup, false)
+		w.next(election.Default, second)
+	})
+}
+
+// A's session record is as it was at the backup, and A still has its claim in its copy of the table.
+func TestLapsedSessionStaysDeadAfterARestore(t *testing.T) {
+	w := newWorld(t, 1, false)
+	first := w.fleet("billing", 1)
+	w.run(time.Second / 2)
+	backup := maps.Clone(w.server.records)
+	first.p.pausedUntil, first.p.cutUntil = w.now+time.Minute, w.now+time.Minute
+	b := w.start("b").stand("billing", 1)
+	second := w.next("billing", first)
+	b.crash()
+	w.server.restore(backup, false)
+	w.next("billing", second)
 }

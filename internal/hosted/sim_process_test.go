@@ -25,7 +25,7 @@ type process struct {
 	dead    bool
 
 	pausedUntil, cutUntil time.Duration
-	blindUntil            time.Duration // its watches show nothing after their snapshots
+	blindUntil            time.Duration // its watches hang, and its other calls work
 	backlog               []func()
 	stopping              time.Duration // the longest that its work takes to stop
 

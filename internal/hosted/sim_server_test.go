@@ -173,13 +173,10 @@ func (s *server) watch(p *process, request *hosted.Request, end func(hosted.Resu
 }
 
 func (s *server) deliver(w *watch, update engine.Update) {
-	if w.hung = w.hung || !s.reachable(w.p) || s.w.chance(s.w.mishaps/4); w.hung {
+	if w.hung = w.hung || !s.reachable(w.p) || s.w.now < w.p.blindUntil || s.w.chance(s.w.mishaps/4); w.hung {
 		return
 	}
 	w.lastAt = max(w.lastAt, s.w.now+s.w.upTo(s.w.latency))
-	if w.p.blindUntil > s.w.now && !update.Snapshot {
-		return
-	}
 	s.w.after(w.lastAt-s.w.now, func() { w.p.event(func() { w.p.machine.Watched(w.request, update) }) })
 }
 

@@ -1,4 +1,4 @@
-package hosted_test
+package conformance
 
 import (
 	"context"
@@ -16,15 +16,8 @@ import (
 	"github.com/caucus/caucus/internal/inject"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// The driver is tried through the public API, and the bubble fails the test if Close leaves a goroutine.
-func TestBackendHandsOverCheckpoints(t *testing.T) {
+// This needs no server. The bubble fails the test if Close leaves a goroutine.
+func TestEngineInMemory(t *testing.T) {
 	for _, confirms := range []bool{false, true} {
 		for name, shards := range map[string]int{caucus.DefaultElection: 1, "orders": 6} {
 			t.Run(fmt.Sprintf("%s/confirms=%v", name, confirms), func(t *testing.T) {

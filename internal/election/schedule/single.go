@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
@@ -9,6 +10,10 @@ import (
 	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/vote"
 )
+
+// reorderHold is how long a successor must be badly placed before it is replaced. It spans several
+// probes of a target, so that no one figure decides.
+const reorderHold = time.Minute
 
 // single is the state of an election that is placed by rank, and not spread.
 type single struct {
@@ -117,7 +122,7 @@ func lastedAsLong(e *state, other, rival *place.Result) bool {
 // rankedSuccessors returns who should follow the owner. It keeps those that are there while they will do.
 func (p *pass) rankedSuccessors(e *state, owner election.SessionID, present []election.SessionID) []election.SessionID {
 	p.rankSuccession(e, owner)
-	urgent := e.reorder || e.disordered && p.Now.Sub(e.disorderAt) >= place.HoldTime
+	urgent := e.reorder || e.disordered && p.Now.Sub(e.disorderAt) >= reorderHold
 	busy := func(s *share) int { return s.after(owner) }
 	var want []election.SessionID
 	disordered := false
@@ -141,7 +146,7 @@ func (p *pass) rankedSuccessors(e *state, owner election.SessionID, present []el
 		e.disorderAt = p.Now
 	}
 	if e.reorder, e.disordered = false, disordered; disordered {
-		p.timers.wakeBy(e.set, e.disorderAt.Add(place.HoldTime))
+		p.timers.wakeBy(e.set, e.disorderAt.Add(reorderHold))
 	}
 	return want
 }

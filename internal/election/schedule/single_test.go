@@ -231,7 +231,7 @@ func TestSuccessorsFollowALastingChange(t *testing.T) {
 	c := w.open("c", nearDB(40*ms)).stand("e", 1)
 	w.run(time.Minute)
 	c.change(nearDB(10 * ms))
-	w.run(place.HoldTime - ms)
+	w.run(reorderHold - ms)
 	w.wantQueue("a b c")
 	w.run(ms)
 	w.wantQueue("a c b")

@@ -378,7 +378,7 @@ func TestOperatorsMoveWaitsForBusyWork(t *testing.T) {
 		w.wantTerms("a/ELECTED")
 		order(w)
 		w.run(time.Minute)
-		w.wantTerms()
+		w.wantTerms("")
 		a.SetBusy(w.now, a.running[shard{"e", 0}], false)
 		w.run(0)
 		w.wantTerms("b/" + cause)

@@ -203,7 +203,7 @@ func (p *pass) askHolder(e *state, shard int, noSuccessor bool) {
 	case s.target != 0 && head.AskedFor == pb.Cause_NONE:
 		cause = s.cause
 	case head.AskedFor != pb.Cause_NONE && e.table.Pin(shard) == e.candidates[s.owner].session.Name:
-		cause = pb.Cause_TRANSFER // which, unlike the scheduler's own moves, does not wait for busy work
+		cause = pb.Cause_TRANSFER // so that the history shows what chose the next holder
 	}
 	if cause != pb.Cause_NONE && cause != head.AskedFor {
 		p.ask(e, shard, head, cause)

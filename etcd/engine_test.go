@@ -34,6 +34,7 @@ func testRelease(t *testing.T, options testserver.EtcdOptions) {
 			proxy := testserver.NewProxy(t, server.Members[0].Address)
 			storetest.SurvivesSilence(t, etcd.New(server.Client(t, proxy.Address)), proxy)
 		},
+		"a paused member":     func(t *testing.T) { testPausedMember(t, options) },
 		"values of others":    func(t *testing.T) { testValuesOfOthers(t, server.Client(t)) },
 		"a namespaced client": func(t *testing.T) { testNamespace(t, server) },
 		"idle":                func(t *testing.T) { testIdle(t, options) },
@@ -136,6 +137,23 @@ func testComesBackEmpty(t *testing.T, options testserver.EtcdOptions) {
 		t.Errorf("the revision %s came twice", record.Revision)
 	}
 	store.WantConflict(store.Confirm(record))
+}
+
+// The client sends calls to each member in turn, and would go on sending every third to the paused one.
+func testPausedMember(t *testing.T, options testserver.EtcdOptions) {
+	options.Members = 3
+	server := testserver.StartEtcd(t, options)
+	store := storetest.Open(t, etcd.New(server.Client(t)))
+	record := store.Create(engine.Default)
+	server.Members[(server.Leader()+1)%3].Pause()
+	store.Eventually("six confirmations in a row succeed", func(ctx context.Context) bool {
+		for range 6 {
+			if store.Store.(engine.Confirmer).Confirm(ctx, record) != nil {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 func testAuth(t *testing.T, options testserver.EtcdOptions) {

@@ -207,13 +207,16 @@ func TestAPrimaryWithoutItsSynchronousReplicaConfirmsNothing(t *testing.T) {
 	record := store.Create(engine.Default)
 	primary.Query(t, "ALTER SYSTEM SET synchronous_standby_names = 'lost'")
 	primary.Query(t, "SELECT pg_reload_conf()")
-	store.Eventually("a confirmation waits for the replica", func(ctx context.Context) bool {
-		ctx, cancel := context.WithCancel(ctx)
-		confirmed := make(chan error)
-		go func() { confirmed <- store.Store.(engine.Confirmer).Confirm(ctx, record) }()
-		time.Sleep(100 * time.Millisecond)
-		waiting := primary.Query(t, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") != "0"
-		cancel()
-		return <-confirmed != nil && waiting
-	})
+	for confirmed, deadline := make(chan error, 1), time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		go func() { confirmed <- store.Confirm(record) }()
+		for len(confirmed) == 0 {
+			primary.Query(t, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+		}
+		// The first few may pass before the server has taken in the setting.
+		if err := <-confirmed; err != nil {
+			storetest.WantError(t, err, "has not reached the synchronous replicas")
+			return
+		}
+	}
+	t.Error("confirmations do not wait for the replica")
 }

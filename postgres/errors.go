@@ -31,7 +31,10 @@ func hasCode(err error, code string) bool {
 
 func (s *store) explain(err error) error {
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	_, refused := errors.AsType[*pgconn.PgError](err)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if refused {
+		err = refusal // without the attempts that came to nothing, such as one with TLS
+	}
 	switch {
 	case hasCode(err, wrongPassword), hasCode(err, notAuthorized):
 		return advise(err, "check the user, the password and the server's pg_hba.conf")

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 
 	connectTimeout = 4 * time.Second
 	closeTimeout   = 100 * time.Millisecond
+
+	// unreplicated marks a connection, which is then closed.
+	unreplicated = "unreplicated"
 )
 
 // pool lends connections. pgxpool would make a new statement wait for a silent connection's slot, and
@@ -37,6 +41,12 @@ func newPool(config *pgconn.Config) *pool {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "caucus")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.OnNotification = nil
+	// If a commit's wait for the synchronous replicas is cancelled, the server warns, and reports success.
+	config.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.Routine == "SyncRepWaitForLSN" {
+			conn.CustomData()[unreplicated] = true
+		}
+	}
 	if config.ValidateConnect == nil {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	}
@@ -72,6 +82,9 @@ func (p *pool) exec(ctx context.Context, sql string) ([]*pgconn.Result, error) {
 		return nil, err
 	}
 	results, err := conn.Exec(ctx, sql).ReadAll()
+	if conn.CustomData()[unreplicated] != nil {
+		err = errors.New("the commit has not reached the synchronous replicas")
+	}
 	if err != nil && !hasCode(err, undefinedTable) {
 		hangUp(conn)
 		p.closeIdle()

@@ -14,6 +14,13 @@ import (
 	"github.com/caucus/caucus/internal/hosted"
 )
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func wantText(t *testing.T, got any, want string) {
 	t.Helper()
 	if !strings.Contains(fmt.Sprint(got), want) {

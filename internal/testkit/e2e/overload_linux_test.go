@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/caucus/caucus/internal/testkit/testserver"
 )
@@ -73,25 +76,24 @@ func TestOverload(t *testing.T) {
 			for _, name := range c.names() {
 				network.run(name, load.command()...)
 			}
-			forced := 0
+			forced := map[uint64]string{}
 			for range max(*rounds, 1) {
 				for _, fault := range []syscall.Signal{0, syscall.SIGSTOP, syscall.SIGKILL} {
-					c.forceFailover(network, fault, load.command())
-					forced++
+					forced[c.forceFailover(network, fault, load.command())] = cmp.Or(unix.SignalName(fault), "a cut")
 				}
 			}
 			c.killAll()
 			late, all := lateWrites(c.read("writes"))
-			t.Logf("%d forced failovers, %d terms, %d writes, %d of them after a successor's first", forced, len(c.terms()), all, late)
-			if late > 0 {
-				t.Fail()
+			t.Logf("%d forced failovers, %d terms, %d writes", len(forced), len(c.terms()), all)
+			for token, writes := range late {
+				t.Errorf("term %d, ended by %s, wrote %d times after a successor's first", token, cmp.Or(forced[token], "itself"), writes)
 			}
 		})
 	}
 }
 
 // forceFailover sends the leader a signal, or for 0 cuts it off, and brings it back after its successor has begun.
-func (c *cluster) forceFailover(network *switchboard, fault syscall.Signal, command []string) {
+func (c *cluster) forceFailover(network *switchboard, fault syscall.Signal, command []string) (ended uint64) {
 	var old term
 	c.eventually("a job at full load", func() bool {
 		old = c.settled()
@@ -113,15 +115,17 @@ func (c *cluster) forceFailover(network *switchboard, fault syscall.Signal, comm
 	default:
 		network.mend()
 	}
+	return old.token
 }
 
-// lateWrites counts the tokens that follow a higher one.
-func lateWrites(writes string) (late, all int) {
+// lateWrites counts how often each token follows a higher one.
+func lateWrites(writes string) (late map[uint64]int, all int) {
+	late = map[uint64]int{}
 	var highest uint64
 	for line := range strings.FieldsSeq(writes) {
 		token, _ := strconv.ParseUint(line, 10, 64)
 		if all++; token < highest {
-			late++
+			late[token]++
 		}
 		highest = max(highest, token)
 	}

@@ -163,7 +163,7 @@ func TestFavouriteThatKeepsCrashingStopsEvictingTheHealthyJob(t *testing.T) {
 	c.start("a", "exit 1", "--restart", "--priority", "9")
 	c.start("b", idle)
 	c.start("c", idle)
-	c.awaitText("a.log", "not a candidate for now")
+	c.awaitText("terms", "a ")
 	time.Sleep(17 * time.Second) // unchecked, it comes back after 1, 3, 7 and 15 s
 	if crashes := slices.DeleteFunc(c.terms(), func(t term) bool { return t.node != "a" }); len(crashes) > 3 {
 		t.Errorf("the favourite led %d times", len(crashes))

@@ -123,7 +123,9 @@ func lateWrites(writes string) (late map[uint64]int, all int) {
 	late = map[uint64]int{}
 	var highest uint64
 	for line := range strings.FieldsSeq(writes) {
-		token, _ := strconv.ParseUint(line, 10, 64)
+		// SIGKILL can cut a write short at the end of a page, which leaves a stub before the next token.
+		width := strings.IndexByte(writes, '\n')
+		token, _ := strconv.ParseUint(line[max(0, len(line)-width):], 10, 64)
 		if all++; token < highest {
 			late[token]++
 		}

@@ -11,19 +11,19 @@ import (
 func TestDivisionOfTheStopTime(t *testing.T) {
 	const ms = time.Millisecond
 	for name, c := range map[string]struct {
-		given, minLease, throttle time.Duration
-		hook                      bool
-		stop, margin, loss        time.Duration
+		given, minLease, stall time.Duration
+		hook                   bool
+		stop, margin, loss     time.Duration
 	}{
-		"under a CPU limit":    {throttle: 100 * ms, stop: 190 * ms, margin: 125 * ms},
+		"under a CPU limit":    {stall: 100 * ms, stop: 190 * ms, margin: 125 * ms},
 		"with a hook":          {hook: true, stop: 2000 * ms, margin: 100 * ms, loss: 950 * ms},
 		"with a long lease":    {minLease: 100 * time.Second, hook: true, stop: 18000 * ms, margin: 900 * ms, loss: 8550 * ms},
 		"as given":             {given: 225 * ms, hook: true, stop: 225 * ms, margin: 25 * ms, loss: 100 * ms},
-		"given, under a limit": {given: 1000 * ms, throttle: 100 * ms, stop: 1100 * ms, margin: 150 * ms},
+		"given, under a limit": {given: 1000 * ms, stall: 100 * ms, stop: 1100 * ms, margin: 150 * ms},
 		"too short to kill in": {given: ms, stop: 25 * ms, margin: 25 * ms},
 	} {
-		stop := fitStopTime(c.given, c.minLease, c.throttle, c.hook)
-		if margin, loss := divide(stop, c.throttle, c.hook); stop != c.stop || margin != c.margin || loss != c.loss {
+		stop := fitStopTime(c.given, c.minLease, c.stall, c.hook)
+		if margin, loss := divide(stop, c.stall, c.hook); stop != c.stop || margin != c.margin || loss != c.loss {
 			t.Errorf("%s: a stop time of %v, with a margin of %v and %v for the hook", name, stop, margin, loss)
 		}
 	}

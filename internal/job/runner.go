@@ -117,7 +117,7 @@ func (j *Job) Run(ctx context.Context, term *caucus.Term, env ...string) error {
 		"CAUCUS_ELECTION=" + term.Election(), "CAUCUS_TOKEN=" + strconv.FormatUint(term.Token(), 10),
 	}, env))
 	plan := j.plan
-	plan.Margin, plan.LossTime = divide(term.StopTime(), cpu.ThrottlePeriod(), plan.Loss != nil)
+	plan.Margin, plan.LossTime = divide(term.StopTime(), cpu.Stall(), plan.Loss != nil)
 	for _, command := range []**tree.Command{&plan.Gain, &plan.Work, &plan.Loss} {
 		if *command != nil {
 			*command = new(**command)

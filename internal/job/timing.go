@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/builtin/session"
 	"github.com/caucus/caucus/internal/election"
 	"github.com/caucus/caucus/internal/job/cpu"
 )
@@ -19,17 +20,24 @@ const (
 	marginShare = 20
 	// hookStopTime is the default stop time when a hook must run in it.
 	hookStopTime = 2 * time.Second
+	renewalTurns = 3
 	// releaseTime is added to the node's grace, so that a command which is killed at the end of its
 	// own still has its lease released.
 	releaseTime = time.Second
 )
 
-// Fit lengthens a node's grace and stop time to suit commands that have the given grace, and
+// Fit lengthens a node's grace, stop time and ride-out to suit commands that have the given grace, and
 // perhaps a hook to run after them.
 func Fit(config *caucus.Config, grace time.Duration, lossHook bool) {
+	stall := cpu.Stall()
+	// The other engines' defaults have room for a CPU limit.
 	builtIn := config.Solo || config.DataDir != "" || len(config.Join) > 0
-	if builtIn || lossHook || config.StopTime != 0 { // the other engines' default has room for a CPU limit
-		config.StopTime = fitStopTime(config.StopTime, config.Lease, cpu.ThrottlePeriod(), lossHook)
+	if builtIn || lossHook || config.StopTime != 0 {
+		config.StopTime = fitStopTime(config.StopTime, config.Lease, stall, lossHook)
+	}
+	if builtIn && config.RideOut == 0 {
+		// A renewal takes several turns on the processor, to send and to read the answers.
+		config.RideOut = max(session.DefaultRideOut, renewalTurns*stall)
 	}
 	config.Grace = grace + releaseTime
 	if lossHook {
@@ -38,22 +46,22 @@ func Fit(config *caucus.Config, grace time.Duration, lossHook bool) {
 }
 
 // fitStopTime returns 0 where the engine's default will do.
-func fitStopTime(given, minLease, throttle time.Duration, lossHook bool) time.Duration {
+func fitStopTime(given, minLease, stall time.Duration, lossHook bool) time.Duration {
 	switch {
-	case given < 0 || given == 0 && throttle == 0 && !lossHook:
+	case given < 0 || given == 0 && stall == 0 && !lossHook:
 		return given
 	case given != 0:
-		return max(given, minMargin) + throttle
+		return max(given, minMargin) + stall
 	case lossHook:
-		return max(election.DefaultStopTime(minLease), hookStopTime) + throttle
+		return max(election.DefaultStopTime(minLease), hookStopTime) + stall
 	}
-	return election.DefaultStopTime(minLease) + throttle
+	return election.DefaultStopTime(minLease) + stall
 }
 
-// divide returns the margin's and the hook's parts of a stop time. Under a CPU limit nothing at all
-// may run for one period, so the margin includes it.
-func divide(stopTime, throttle time.Duration, lossHook bool) (margin, lossTime time.Duration) {
-	margin = min(max(minMargin, (stopTime-throttle)/marginShare)+throttle, stopTime)
+// divide returns the margin's and the hook's parts of a stop time. The margin includes the time for
+// which a CPU limit may keep the guard waiting.
+func divide(stopTime, stall time.Duration, lossHook bool) (margin, lossTime time.Duration) {
+	margin = min(max(minMargin, (stopTime-stall)/marginShare)+stall, stopTime)
 	if lossHook {
 		lossTime = (stopTime - margin) / 2
 	}

@@ -4,7 +4,7 @@ package cpu
 
 import "time"
 
-func ThrottlePeriod() time.Duration { return 0 }
+func Stall() time.Duration { return 0 }
 
 func Prefer() (commandNice int) { return 0 }
 

@@ -12,11 +12,19 @@ import (
 	"time"
 )
 
-// ThrottlePeriod returns the period of the CPU limit on this process's cgroup, or 0 if there is no
-// limit that it could reach. A cgroup that has spent its quota runs nothing until the period ends.
-var ThrottlePeriod = sync.OnceValue(func() time.Duration { return throttlePeriod(os.DirFS("/"), runtime.NumCPU()) })
+const (
+	// turnCost is how much processor time a cgroup may spend before a given thread of it has run.
+	// Priority does not guarantee the first turn after a throttle, and a busy process that gets a turn
+	// keeps it until the next tick, so a small quota has only two or three turns in a period.
+	turnCost = 60 * time.Millisecond
+	maxStall = 5 * time.Second
+)
 
-func throttlePeriod(root fs.FS, cpus int) (longest time.Duration) {
+// Stall returns how long the CPU limit on this process's cgroup may keep a thread waiting, or 0 if
+// there is no limit that the cgroup could reach. It is a whole number of the limit's periods.
+var Stall = sync.OnceValue(func() time.Duration { return stall(os.DirFS("/"), runtime.NumCPU()) })
+
+func stall(root fs.FS, cpus int) (longest time.Duration) {
 	read := func(name string) string {
 		data, _ := fs.ReadFile(root, name) // most of these files exist in only one version of cgroups
 		return string(data)
@@ -32,7 +40,8 @@ func throttlePeriod(root fs.FS, cpus int) (longest time.Duration) {
 			var quota, period int64
 			limit := read(dir+"/cpu.max") + read(dir+"/cpu.cfs_quota_us") + read(dir+"/cpu.cfs_period_us")
 			if _, err := fmt.Sscan(limit, &quota, &period); err == nil && quota > 0 && quota < period*int64(cpus) {
-				longest = max(longest, time.Duration(period)*time.Microsecond)
+				periods := (turnCost.Microseconds() + quota - 1) / quota
+				longest = max(longest, min(time.Duration(periods*period)*time.Microsecond, maxStall))
 			}
 			if group == "/" {
 				break

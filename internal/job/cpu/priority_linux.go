@@ -35,7 +35,7 @@ var Prefer = sync.OnceValue(func() (commandNice int) {
 	commandNice = nice
 	if schedule(0, raised, shortSlice) != nil {
 		raised = nice
-		if ThrottlePeriod() > 0 {
+		if Stall() > 0 {
 			commandNice = min(nice+niceGap, maxNice)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -32,7 +33,7 @@ type alarm struct {
 func newAlarms() (alarms []*alarm, err error) {
 	cpus := []int{anyCPU}
 	var allowed unix.CPUSet
-	if cpu.ThrottlePeriod() > 0 && unix.SchedGetaffinity(0, &allowed) == nil {
+	if cpu.Stall() > 0 && unix.SchedGetaffinity(0, &allowed) == nil {
 		cpus = nil
 		for id := 0; len(cpus) < allowed.Count(); id++ {
 			if allowed.IsSet(id) {
@@ -80,9 +81,12 @@ func (a *alarm) bind() {
 func (a *alarm) sleep(until clock.Time) {
 	var setting unix.ItimerSpec // zero turns a timer off
 	if until != clock.Never {
-		// A time daemon may slow the timers' clock by a tenth, so they are set short and set again.
+		// A time daemon may slow the timers' clock by a tenth, so a long wait is set short and set again.
 		left := until.Sub(clock.Now())
-		setting.Value = unix.NsecToTimespec(max(int64(left-left/8), 1))
+		if left > 50*time.Millisecond {
+			left -= left / 8
+		}
+		setting.Value = unix.NsecToTimespec(max(int64(left), 1))
 	}
 	// An interruption is only an early return, and nothing else can fail on a timer that exists.
 	_ = unix.TimerfdSettime(a.timer, 0, &setting, nil)

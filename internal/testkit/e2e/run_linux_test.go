@@ -72,7 +72,7 @@ func TestCommandKeepsItsPriority(t *testing.T) {
 	c := newCluster(t)
 	c.through["solo"] = []string{"nice", "-n", "3"}
 	c.launch("solo", c.command(t.Context(), "run", "--solo", "sh", "-c", "nice > got")).expectExit(0)
-	if got, want := c.read("got"), c.tool("nice", "-n", "3", "nice"); got != want && cpu.ThrottlePeriod() == 0 {
+	if got, want := c.read("got"), c.tool("nice", "-n", "3", "nice"); got != want && cpu.Stall() == 0 {
 		t.Errorf("the command is at nice %q, want %q", got, want)
 	}
 }

@@ -47,7 +47,7 @@ func (c Client) open(ctx context.Context) (operator, error) {
 	cluster := cmp.Or(c.Cluster, mesh.DefaultCluster)
 	switch {
 	case c.node != nil:
-		return c.node.operator()
+		return c.node.operator(ctx)
 	case len(c.Peers) > 0 || len(c.Join) > 0:
 		return newCaller(c.Peers, c.Join, func(ctx context.Context, address string, request []byte) ([]byte, error) {
 			return mesh.Call(ctx, cluster, c.Secrets, address, request)

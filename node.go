@@ -122,20 +122,22 @@ func (n *Node) SetRule(rule vote.Rule) error {
 }
 
 // Close leaves the cluster. It ends the node's terms, waits for their work for at most the grace, and
-// hands over. If some work returned of its own accord, and that call of Lead was not cancelled, Close
-// also does what [Node.Linger] does, within the same grace.
+// hands over. If the node has no work left because it returned of its own accord, Close instead does what
+// [Node.Linger] does, for at most the grace, and only while the context of that call of Lead lasts.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
 	grace, cancel := context.WithTimeout(context.Background(), n.config.Grace)
 	defer cancel()
-	failed := n.Err() != nil
+	n.mu.Lock()
+	workDone := n.Err() == nil && n.leading == 0
 	n.cancel(ErrClosed)
+	n.mu.Unlock()
 	select {
 	case <-n.noneLeading():
 	case <-grace.Done():
 	}
-	if resignedIn := n.resignedIn.Load(); resignedIn != nil && !failed {
+	if resignedIn := n.resignedIn.Load(); resignedIn != nil && workDone {
 		defer context.AfterFunc(*resignedIn, cancel)()
 		n.linger(grace)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
+	"github.com/caucus/caucus/internal/inject"
 )
 
 // orderPeriod is how often an order is repeated until it has taken effect.
@@ -59,11 +60,14 @@ func awaitRecords(ctx context.Context, backend election.Backend) error {
 	}
 }
 
-func (n *Node) operator() (operator, error) {
+func (n *Node) operator(ctx context.Context) (operator, error) {
 	if n.afterClose.Err() != nil {
 		return nil, ErrClosed
 	}
-	if n.config.Engine != nil || n.endpoint == nil {
+	if n.config.Engine != nil { // the node's own backend knows only the elections that it follows
+		return visit(inject.With(ctx, inject.Parts{Clock: n.clock}), n.config.Engine, n.config.Cluster)
+	}
+	if n.endpoint == nil {
 		return local{n.backend, n.ownStatus, func() {}}, nil
 	}
 	addresses := slices.Concat(n.config.Join, slices.Collect(maps.Values(n.config.Peers)))

@@ -169,3 +169,21 @@ func TestNewcomerWithAnotherEngineRefusesToStand(t *testing.T) {
 		})
 	}
 }
+
+func TestRecordOfADeadHolderNamesNoLeader(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, b *bubble) {
+		server := new(engine.Memory)
+		b.startWith(caucus.Config{Name: "x", Engine: server, RideOut: 4 * time.Second}, nil)
+		client := b.startWith(caucus.Config{Name: "operator", Engine: server, Witness: true}, nil).Client()
+		within(t, anyEngineLeads, b.lead(t.Context(), 20*time.Second, "x"))
+		time.Sleep(2 * time.Second)
+		if status, err := client.Status(t.Context()); err != nil || status.Leader != "x" || !status.Ready || status.RideOut != 4000 {
+			t.Errorf("got %+v, %v", status, err)
+		}
+		_ = b.nodes["x"].Close() // its work outlasts the grace
+		time.Sleep(anyEngineLeads)
+		if status, err := client.Status(t.Context()); err != nil || status.Leader != "" || status.Ready {
+			t.Errorf("got %+v, %v", status, err)
+		}
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/internal/job/cron/jobstate"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
@@ -40,7 +41,9 @@ func (n *Node) status(name string) Status {
 		return own
 	}
 	status.Node, status.Healthy, status.Held, status.Changes = own.Node, own.Healthy, own.Held, own.Changes
-	status.Lease, status.RideOut, status.StopTime = own.Lease, own.RideOut, own.StopTime
+	if c := n.candidacy(own.Election); c != nil && c.held.Load() > 0 {
+		status.Lease, status.RideOut, status.StopTime = own.Lease, own.RideOut, own.StopTime
+	}
 	return status
 }
 
@@ -49,7 +52,7 @@ func (n *Node) ownStatus(name string) Status {
 	if n.config.Engine != nil && name != "" {
 		n.owner(name, 0) // with an engine, a node knows only the elections that it follows
 	}
-	around := surroundings{peers: n.config.Peers}
+	around := surroundings{timing: n.timing, peers: n.config.Peers}
 	if n.mesh != nil {
 		around.view, around.troubles = n.mesh.View(), n.mesh.Troubles()
 	}
@@ -72,8 +75,9 @@ func (n *Node) ownStatus(name string) Status {
 	return status
 }
 
-// surroundings is what a node's mesh adds to its backend's account. It is zero without peers.
+// surroundings is what a node adds to its backend's account. Without peers, it has only the timing.
 type surroundings struct {
+	timing   *pb.Timing
 	peers    map[string]string
 	view     *route.View
 	troubles map[string]error
@@ -122,13 +126,18 @@ func describe(backend election.Backend, name string, around surroundings) Status
 	return r.Status
 }
 
-// begun reports whether the term of a shard's first claim has begun. A successor does not wait for the
-// log, so while the log has no leader, a live one is taken to have begun.
+// begun reports whether there is a term on a shard's first claim.
 func (r *report) begun(shard *election.Shard) bool {
 	if len(shard.Queue) == 0 {
 		return false
 	}
-	return shard.Queue[0].Began != 0 || len(r.Members) > 0 && !r.CaughtUp && r.alive(r.Table.Holder(shard))
+	began := shard.Queue[0].Began != 0
+	if len(r.Members) == 0 {
+		// An engine's record goes on naming a dead holder until another candidate replaces it.
+		return began && r.alive(r.Table.Holder(shard))
+	}
+	// A successor does not wait for the log, which may have no leader yet.
+	return began || !r.CaughtUp && r.alive(r.Table.Holder(shard))
 }
 
 // holder returns the session that has a term on a shard, or nil.

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/vote"
 )
 
@@ -17,6 +20,7 @@ func (r *report) describeElection() {
 	if r.focus != nil {
 		r.Shards, r.Pin = len(r.focus.Shards), r.focus.Pins[election.AllShards]
 		r.listOwners()
+		r.adoptHoldersTiming()
 	}
 	placed := r.place(members)
 	r.listNodes(members, placed)
@@ -62,6 +66,22 @@ func (r *report) listOwners() {
 		if r.Shards == 1 {
 			r.Leader, r.Token, r.Advertise, r.Pin = owner.Leader, owner.Token, owner.Advertise, owner.Pin
 		}
+	}
+}
+
+// adoptHoldersTiming gives the timing of the holder that rides out least. If that one has this node's
+// settings, this node's figures stay, since they also follow the round trips.
+func (r *report) adoptHoldersTiming() {
+	var least *pb.Timing
+	for id := range r.leads {
+		if timing := r.Table.Sessions[id].Profile.GetTiming(); timing != nil && (least == nil ||
+			cmp.Or(cmp.Compare(timing.RideOut, least.RideOut), cmp.Compare(timing.Lease, least.Lease)) < 0) {
+			least = timing
+		}
+	}
+	if least != nil && !proto.Equal(least, r.timing) {
+		r.Status.Lease, r.Status.RideOut = millis(time.Duration(least.Lease)), millis(time.Duration(least.RideOut))
+		r.Status.StopTime = millis(time.Duration(least.StopTime))
 	}
 }
 

@@ -33,6 +33,9 @@ func (r *report) place(members []election.Member) placement {
 		p.ranks[c.Session] = i
 	}
 	r.Why, r.Rule = p.Why, p.Rule
+	if holder := r.Table.Holder(&r.focus.Shards[0]); r.Shards == 1 && r.Leader == "" && holder != nil && !r.alive(holder) {
+		r.Why = fmt.Sprintf("No leader: %s is out of reach, and no other candidate has taken over yet.", holder.Name)
+	}
 	if r.Shards == 1 {
 		r.Succession = p.succession(r.focus.Shards[0].Queue)
 	}

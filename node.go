@@ -36,6 +36,7 @@ type Node struct {
 	hasTable bool       // the node is a member of the built-in engine
 	endpoint endpoint   // nil with neither peers nor addresses to join
 	mesh     *mesh.Mesh // the endpoint, if the node has peers
+	timing   *pb.Timing // as in its profile; it never changes
 	rivals   *rivals
 
 	ctx        context.Context // ends when Close begins, or the node fails for good

@@ -37,7 +37,7 @@ func visit(ctx context.Context, engine Engine, cluster string) (operator, error)
 		return nil, errors.Join(err, node.Close())
 	}
 	describe := func(name string) Status {
-		status := describe(backend, name, surroundings{})
+		status := describe(backend, name, surroundings{timing: node.timing})
 		status.Cluster, status.Node = cluster, node.rivals.kind
 		return status
 	}

@@ -31,6 +31,11 @@ type Status struct {
 	Succession []string  `json:"succession"`
 	Rule       vote.Rule `json:"rule"`
 	Pin        string    `json:"pin,omitempty"`
+	// These are the leader's, or with shards, those of the owner that rides out least. With no holder,
+	// they are those of the node whose account this is.
+	Lease    Millis `json:"lease_ms"`
+	RideOut  Millis `json:"ride_out_ms"`  // the longest outage or pause that would not end the term
+	StopTime Millis `json:"stop_time_ms"` // how long the work has to stop in, at the least
 	// Owners lists every shard, in order. It is set only when the election was asked for by name.
 	Owners []ShardStatus `json:"owners,omitempty"`
 	// Targets are the voters when the candidates name what to be near. Otherwise the members are.
@@ -53,12 +58,9 @@ type Status struct {
 	Node string `json:"node"`
 	// Connected is set when it is in touch with a majority and up to date, or with the engine's server.
 	// Otherwise the account may be stale.
-	Connected bool   `json:"connected"`
-	Healthy   bool   `json:"healthy"`
-	Held      int    `json:"held"`         // how many terms it is running
-	Lease     Millis `json:"lease_ms"`     // its current length
-	RideOut   Millis `json:"ride_out_ms"`  // the longest outage or pause that would end none of its terms
-	StopTime  Millis `json:"stop_time_ms"` // how long its work has to stop in, at the least
+	Connected bool `json:"connected"`
+	Healthy   bool `json:"healthy"`
+	Held      int  `json:"held"` // how many terms it is running
 	// Changes counts the terms that it has heard of since it started, in the elections that it follows.
 	Changes map[Cause]uint64 `json:"changes"`
 }

@@ -164,6 +164,9 @@ func TestClientsStatusIsAMembersWithItsOwnFigures(t *testing.T) {
 		if status.Node != "x" || status.Held != 3 || status.RideOut < 3000 || len(status.Owners) != 3 || status.Owners[2].Advertise != "x:80" {
 			t.Errorf("got %+v", status)
 		}
+		if seen := b.nodes["b"].Shards("orders", 3).Status(); seen.RideOut != 3000 || b.nodes["b"].Status().RideOut != 750 {
+			t.Errorf("a member says that the terms ride out %v ms", seen.RideOut)
+		}
 		if sick := nodeNamed(t, status, "sick"); !sick.Client || sick.Role != caucus.RoleUnhealthy || sick.Unhealthy != "disk full" {
 			t.Errorf("got %+v", sick)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/caucus/caucus/internal/builtin"
 	"github.com/caucus/caucus/internal/builtin/store"
 	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/internal/hosted"
 	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/mesh"
@@ -45,6 +46,10 @@ func (n *Node) wire(ctx context.Context, parts inject.Parts) (err error) {
 		return errors.Join(err, n.closeEndpoint())
 	}
 	n.rivals = newRivals(n, kind)
+	n.backend.Inspect(func(s election.Snapshot) {
+		n.timing = &pb.Timing{Lease: int64(s.Lease), RideOut: int64(s.RideOut), StopTime: int64(s.StopTime)}
+	})
+	n.offer(func(p *pb.Profile) { p.Timing = n.timing })
 	n.poll(DefaultElection)
 	if backend, ok := n.backend.(*builtin.Backend); ok {
 		backend.Changed()

@@ -95,8 +95,11 @@ func memberTable(status caucus.Status) report.Table {
 			score = strconv.FormatFloat(*node.Score, 'f', 1, 64)
 		}
 		address, last := cmp.Or(node.Address, "-"), roundTripText(toLeader[node.Name])
+		if node.Address == "" && len(status.Nodes) > 1 {
+			table.Header[0] = "node"
+		}
 		if node.Client {
-			table.Header[0], address, last = "node", "(client)", "-"
+			address, last = "(client)", "-"
 		}
 		if status.Totals.Shards > 1 {
 			table.Header[len(table.Header)-1], last = "holds", strconv.Itoa(node.Held)

@@ -163,6 +163,7 @@ type Profile struct {
 	Members       []*RoundTrip           `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`       // to each other member that it reaches
 	Targets       []*RoundTrip           `protobuf:"bytes,9,rep,name=targets,proto3" json:"targets,omitempty"`       // to each address that it should be near
 	Measuring     bool                   `protobuf:"varint,10,opt,name=measuring,proto3" json:"measuring,omitempty"` // its first figures are not all in yet
+	Timing        *Timing                `protobuf:"bytes,11,opt,name=timing,proto3" json:"timing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +268,74 @@ func (x *Profile) GetMeasuring() bool {
 	return false
 }
 
+func (x *Profile) GetTiming() *Timing {
+	if x != nil {
+		return x.Timing
+	}
+	return nil
+}
+
+// Timing is what a session's settings come to, before it has measured anything. It is only for the status.
+type Timing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         int64                  `protobuf:"varint,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	RideOut       int64                  `protobuf:"varint,2,opt,name=ride_out,json=rideOut,proto3" json:"ride_out,omitempty"`
+	StopTime      int64                  `protobuf:"varint,3,opt,name=stop_time,json=stopTime,proto3" json:"stop_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timing) Reset() {
+	*x = Timing{}
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timing) ProtoMessage() {}
+
+func (x *Timing) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timing.ProtoReflect.Descriptor instead.
+func (*Timing) Descriptor() ([]byte, []int) {
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Timing) GetLease() int64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+func (x *Timing) GetRideOut() int64 {
+	if x != nil {
+		return x.RideOut
+	}
+	return 0
+}
+
+func (x *Timing) GetStopTime() int64 {
+	if x != nil {
+		return x.StopTime
+	}
+	return 0
+}
+
 type RoundTrip struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	To            string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
@@ -279,7 +348,7 @@ type RoundTrip struct {
 
 func (x *RoundTrip) Reset() {
 	*x = RoundTrip{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[2]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +360,7 @@ func (x *RoundTrip) String() string {
 func (*RoundTrip) ProtoMessage() {}
 
 func (x *RoundTrip) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[2]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +373,7 @@ func (x *RoundTrip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoundTrip.ProtoReflect.Descriptor instead.
 func (*RoundTrip) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{2}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RoundTrip) GetTo() string {
@@ -347,7 +416,7 @@ type Candidacy struct {
 
 func (x *Candidacy) Reset() {
 	*x = Candidacy{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[3]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +428,7 @@ func (x *Candidacy) String() string {
 func (*Candidacy) ProtoMessage() {}
 
 func (x *Candidacy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[3]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +441,7 @@ func (x *Candidacy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidacy.ProtoReflect.Descriptor instead.
 func (*Candidacy) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{3}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Candidacy) GetShards() uint32 {
@@ -417,7 +486,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[4]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +498,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[4]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +511,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{4}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Command) GetStamp() int64 {
@@ -598,7 +667,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[5]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +679,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[5]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +692,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{5}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Open) GetKey() uint64 {
@@ -686,7 +755,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[6]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +767,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[6]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +780,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{6}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *End) GetSession() uint64 {
@@ -740,7 +809,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[7]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +821,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[7]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +834,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{7}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Batch) GetSession() uint64 {
@@ -811,7 +880,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[8]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +892,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[8]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +905,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{8}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Operation) GetElection() string {
@@ -1002,7 +1071,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[9]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1083,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[9]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1096,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{9}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Release) GetReason() *Reason {
@@ -1066,7 +1135,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[10]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1147,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[10]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1160,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{10}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Outcome) GetSerial() uint64 {
@@ -1150,7 +1219,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[11]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1231,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[11]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1244,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{11}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Plan) GetElection() string {
@@ -1218,7 +1287,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[12]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1299,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[12]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1312,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{12}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ask) GetShard() uint32 {
@@ -1278,7 +1347,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[13]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1359,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[13]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1372,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{13}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Pin) GetElection() string {
@@ -1337,7 +1406,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[14]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1418,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[14]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1431,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{14}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Drain) GetNode() string {
@@ -1394,7 +1463,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[15]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1475,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[15]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1488,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{15}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *View) GetElection() string {
@@ -1475,7 +1544,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[16]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1556,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[16]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1569,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{16}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Queue) GetShard() uint32 {
@@ -1537,7 +1606,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[17]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1618,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[17]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1631,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{17}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Claim) GetSession() uint64 {
@@ -1611,7 +1680,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[18]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1692,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[18]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1705,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{18}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Owner) GetSession() uint64 {
@@ -1676,7 +1745,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[19]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1757,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[19]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1770,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{19}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Table) GetIndex() uint64 {
@@ -1766,7 +1835,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[20]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1847,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[20]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1860,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{20}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Session) GetId() uint64 {
@@ -1846,7 +1915,7 @@ type Election struct {
 
 func (x *Election) Reset() {
 	*x = Election{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[21]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1927,7 @@ func (x *Election) String() string {
 func (*Election) ProtoMessage() {}
 
 func (x *Election) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[21]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1940,7 @@ func (x *Election) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Election.ProtoReflect.Descriptor instead.
 func (*Election) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{21}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Election) GetName() string {
@@ -1949,7 +2018,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[22]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2030,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[22]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2043,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{22}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Candidate) GetSession() uint64 {
@@ -2017,7 +2086,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[23]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2098,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[23]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2111,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{23}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Checkpoint) GetShard() uint32 {
@@ -2087,7 +2156,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[24]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2168,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[24]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2181,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{24}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Failure) GetNode() string {
@@ -2167,7 +2236,7 @@ type Term struct {
 
 func (x *Term) Reset() {
 	*x = Term{}
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[25]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2248,7 @@ func (x *Term) String() string {
 func (*Term) ProtoMessage() {}
 
 func (x *Term) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_election_electionpb_election_proto_msgTypes[25]
+	mi := &file_internal_election_electionpb_election_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2261,7 @@ func (x *Term) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Term.ProtoReflect.Descriptor instead.
 func (*Term) Descriptor() ([]byte, []int) {
-	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{25}
+	return file_internal_election_electionpb_election_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Term) GetElection() string {
@@ -2258,7 +2327,7 @@ const file_internal_election_electionpb_election_proto_rawDesc = "" +
 	"+internal/election/electionpb/election.proto\x12\x0fcaucus.election\"N\n" +
 	"\x06Reason\x12,\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x16.caucus.election.CauseR\x05cause\x12\x16\n" +
-	"\x06detail\x18\x02 \x01(\tR\x06detail\"\xce\x02\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\"\xff\x02\n" +
 	"\aProfile\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12#\n" +
 	"\rhealth_detail\x18\x02 \x01(\tR\fhealthDetail\x12\x18\n" +
@@ -2270,7 +2339,12 @@ const file_internal_election_electionpb_election_proto_rawDesc = "" +
 	"\amembers\x18\b \x03(\v2\x1a.caucus.election.RoundTripR\amembers\x124\n" +
 	"\atargets\x18\t \x03(\v2\x1a.caucus.election.RoundTripR\atargets\x12\x1c\n" +
 	"\tmeasuring\x18\n" +
-	" \x01(\bR\tmeasuring\"i\n" +
+	" \x01(\bR\tmeasuring\x12/\n" +
+	"\x06timing\x18\v \x01(\v2\x17.caucus.election.TimingR\x06timing\"V\n" +
+	"\x06Timing\x12\x14\n" +
+	"\x05lease\x18\x01 \x01(\x03R\x05lease\x12\x19\n" +
+	"\bride_out\x18\x02 \x01(\x03R\arideOut\x12\x1b\n" +
+	"\tstop_time\x18\x03 \x01(\x03R\bstopTime\"i\n" +
 	"\tRoundTrip\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x1a\n" +
 	"\bduration\x18\x02 \x01(\x03R\bduration\x12\x16\n" +
@@ -2453,76 +2527,78 @@ func file_internal_election_electionpb_election_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_election_electionpb_election_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_election_electionpb_election_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_internal_election_electionpb_election_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_internal_election_electionpb_election_proto_goTypes = []any{
 	(Cause)(0),         // 0: caucus.election.Cause
 	(*Reason)(nil),     // 1: caucus.election.Reason
 	(*Profile)(nil),    // 2: caucus.election.Profile
-	(*RoundTrip)(nil),  // 3: caucus.election.RoundTrip
-	(*Candidacy)(nil),  // 4: caucus.election.Candidacy
-	(*Command)(nil),    // 5: caucus.election.Command
-	(*Open)(nil),       // 6: caucus.election.Open
-	(*End)(nil),        // 7: caucus.election.End
-	(*Batch)(nil),      // 8: caucus.election.Batch
-	(*Operation)(nil),  // 9: caucus.election.Operation
-	(*Release)(nil),    // 10: caucus.election.Release
-	(*Outcome)(nil),    // 11: caucus.election.Outcome
-	(*Plan)(nil),       // 12: caucus.election.Plan
-	(*Ask)(nil),        // 13: caucus.election.Ask
-	(*Pin)(nil),        // 14: caucus.election.Pin
-	(*Drain)(nil),      // 15: caucus.election.Drain
-	(*View)(nil),       // 16: caucus.election.View
-	(*Queue)(nil),      // 17: caucus.election.Queue
-	(*Claim)(nil),      // 18: caucus.election.Claim
-	(*Owner)(nil),      // 19: caucus.election.Owner
-	(*Table)(nil),      // 20: caucus.election.Table
-	(*Session)(nil),    // 21: caucus.election.Session
-	(*Election)(nil),   // 22: caucus.election.Election
-	(*Candidate)(nil),  // 23: caucus.election.Candidate
-	(*Checkpoint)(nil), // 24: caucus.election.Checkpoint
-	(*Failure)(nil),    // 25: caucus.election.Failure
-	(*Term)(nil),       // 26: caucus.election.Term
+	(*Timing)(nil),     // 3: caucus.election.Timing
+	(*RoundTrip)(nil),  // 4: caucus.election.RoundTrip
+	(*Candidacy)(nil),  // 5: caucus.election.Candidacy
+	(*Command)(nil),    // 6: caucus.election.Command
+	(*Open)(nil),       // 7: caucus.election.Open
+	(*End)(nil),        // 8: caucus.election.End
+	(*Batch)(nil),      // 9: caucus.election.Batch
+	(*Operation)(nil),  // 10: caucus.election.Operation
+	(*Release)(nil),    // 11: caucus.election.Release
+	(*Outcome)(nil),    // 12: caucus.election.Outcome
+	(*Plan)(nil),       // 13: caucus.election.Plan
+	(*Ask)(nil),        // 14: caucus.election.Ask
+	(*Pin)(nil),        // 15: caucus.election.Pin
+	(*Drain)(nil),      // 16: caucus.election.Drain
+	(*View)(nil),       // 17: caucus.election.View
+	(*Queue)(nil),      // 18: caucus.election.Queue
+	(*Claim)(nil),      // 19: caucus.election.Claim
+	(*Owner)(nil),      // 20: caucus.election.Owner
+	(*Table)(nil),      // 21: caucus.election.Table
+	(*Session)(nil),    // 22: caucus.election.Session
+	(*Election)(nil),   // 23: caucus.election.Election
+	(*Candidate)(nil),  // 24: caucus.election.Candidate
+	(*Checkpoint)(nil), // 25: caucus.election.Checkpoint
+	(*Failure)(nil),    // 26: caucus.election.Failure
+	(*Term)(nil),       // 27: caucus.election.Term
 }
 var file_internal_election_electionpb_election_proto_depIdxs = []int32{
 	0,  // 0: caucus.election.Reason.cause:type_name -> caucus.election.Cause
-	3,  // 1: caucus.election.Profile.members:type_name -> caucus.election.RoundTrip
-	3,  // 2: caucus.election.Profile.targets:type_name -> caucus.election.RoundTrip
-	6,  // 3: caucus.election.Command.open:type_name -> caucus.election.Open
-	8,  // 4: caucus.election.Command.batch:type_name -> caucus.election.Batch
-	7,  // 5: caucus.election.Command.end:type_name -> caucus.election.End
-	12, // 6: caucus.election.Command.plan:type_name -> caucus.election.Plan
-	14, // 7: caucus.election.Command.pin:type_name -> caucus.election.Pin
-	15, // 8: caucus.election.Command.drain:type_name -> caucus.election.Drain
-	2,  // 9: caucus.election.Open.profile:type_name -> caucus.election.Profile
-	1,  // 10: caucus.election.End.reason:type_name -> caucus.election.Reason
-	9,  // 11: caucus.election.Batch.operations:type_name -> caucus.election.Operation
-	4,  // 12: caucus.election.Operation.stand:type_name -> caucus.election.Candidacy
-	1,  // 13: caucus.election.Operation.begin:type_name -> caucus.election.Reason
-	10, // 14: caucus.election.Operation.release:type_name -> caucus.election.Release
-	2,  // 15: caucus.election.Operation.profile:type_name -> caucus.election.Profile
-	1,  // 16: caucus.election.Release.reason:type_name -> caucus.election.Reason
-	13, // 17: caucus.election.Plan.asks:type_name -> caucus.election.Ask
-	0,  // 18: caucus.election.Ask.cause:type_name -> caucus.election.Cause
-	17, // 19: caucus.election.View.queues:type_name -> caucus.election.Queue
-	19, // 20: caucus.election.View.owners:type_name -> caucus.election.Owner
-	18, // 21: caucus.election.Queue.claims:type_name -> caucus.election.Claim
-	1,  // 22: caucus.election.Queue.vacated:type_name -> caucus.election.Reason
-	0,  // 23: caucus.election.Claim.asked_for:type_name -> caucus.election.Cause
-	21, // 24: caucus.election.Table.sessions:type_name -> caucus.election.Session
-	22, // 25: caucus.election.Table.elections:type_name -> caucus.election.Election
-	26, // 26: caucus.election.Table.history:type_name -> caucus.election.Term
-	6,  // 27: caucus.election.Session.open:type_name -> caucus.election.Open
-	23, // 28: caucus.election.Election.candidates:type_name -> caucus.election.Candidate
-	17, // 29: caucus.election.Election.queues:type_name -> caucus.election.Queue
-	24, // 30: caucus.election.Election.checkpoints:type_name -> caucus.election.Checkpoint
-	14, // 31: caucus.election.Election.pins:type_name -> caucus.election.Pin
-	25, // 32: caucus.election.Election.failures:type_name -> caucus.election.Failure
-	1,  // 33: caucus.election.Term.reason:type_name -> caucus.election.Reason
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	4,  // 1: caucus.election.Profile.members:type_name -> caucus.election.RoundTrip
+	4,  // 2: caucus.election.Profile.targets:type_name -> caucus.election.RoundTrip
+	3,  // 3: caucus.election.Profile.timing:type_name -> caucus.election.Timing
+	7,  // 4: caucus.election.Command.open:type_name -> caucus.election.Open
+	9,  // 5: caucus.election.Command.batch:type_name -> caucus.election.Batch
+	8,  // 6: caucus.election.Command.end:type_name -> caucus.election.End
+	13, // 7: caucus.election.Command.plan:type_name -> caucus.election.Plan
+	15, // 8: caucus.election.Command.pin:type_name -> caucus.election.Pin
+	16, // 9: caucus.election.Command.drain:type_name -> caucus.election.Drain
+	2,  // 10: caucus.election.Open.profile:type_name -> caucus.election.Profile
+	1,  // 11: caucus.election.End.reason:type_name -> caucus.election.Reason
+	10, // 12: caucus.election.Batch.operations:type_name -> caucus.election.Operation
+	5,  // 13: caucus.election.Operation.stand:type_name -> caucus.election.Candidacy
+	1,  // 14: caucus.election.Operation.begin:type_name -> caucus.election.Reason
+	11, // 15: caucus.election.Operation.release:type_name -> caucus.election.Release
+	2,  // 16: caucus.election.Operation.profile:type_name -> caucus.election.Profile
+	1,  // 17: caucus.election.Release.reason:type_name -> caucus.election.Reason
+	14, // 18: caucus.election.Plan.asks:type_name -> caucus.election.Ask
+	0,  // 19: caucus.election.Ask.cause:type_name -> caucus.election.Cause
+	18, // 20: caucus.election.View.queues:type_name -> caucus.election.Queue
+	20, // 21: caucus.election.View.owners:type_name -> caucus.election.Owner
+	19, // 22: caucus.election.Queue.claims:type_name -> caucus.election.Claim
+	1,  // 23: caucus.election.Queue.vacated:type_name -> caucus.election.Reason
+	0,  // 24: caucus.election.Claim.asked_for:type_name -> caucus.election.Cause
+	22, // 25: caucus.election.Table.sessions:type_name -> caucus.election.Session
+	23, // 26: caucus.election.Table.elections:type_name -> caucus.election.Election
+	27, // 27: caucus.election.Table.history:type_name -> caucus.election.Term
+	7,  // 28: caucus.election.Session.open:type_name -> caucus.election.Open
+	24, // 29: caucus.election.Election.candidates:type_name -> caucus.election.Candidate
+	18, // 30: caucus.election.Election.queues:type_name -> caucus.election.Queue
+	25, // 31: caucus.election.Election.checkpoints:type_name -> caucus.election.Checkpoint
+	15, // 32: caucus.election.Election.pins:type_name -> caucus.election.Pin
+	26, // 33: caucus.election.Election.failures:type_name -> caucus.election.Failure
+	1,  // 34: caucus.election.Term.reason:type_name -> caucus.election.Reason
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_internal_election_electionpb_election_proto_init() }
@@ -2530,7 +2606,7 @@ func file_internal_election_electionpb_election_proto_init() {
 	if File_internal_election_electionpb_election_proto != nil {
 		return
 	}
-	file_internal_election_electionpb_election_proto_msgTypes[4].OneofWrappers = []any{
+	file_internal_election_electionpb_election_proto_msgTypes[5].OneofWrappers = []any{
 		(*Command_Open)(nil),
 		(*Command_Batch)(nil),
 		(*Command_Revoke)(nil),
@@ -2540,7 +2616,7 @@ func file_internal_election_electionpb_election_proto_init() {
 		(*Command_Drain)(nil),
 		(*Command_Delete)(nil),
 	}
-	file_internal_election_electionpb_election_proto_msgTypes[8].OneofWrappers = []any{
+	file_internal_election_electionpb_election_proto_msgTypes[9].OneofWrappers = []any{
 		(*Operation_Stand)(nil),
 		(*Operation_Withdraw)(nil),
 		(*Operation_Begin)(nil),
@@ -2556,7 +2632,7 @@ func file_internal_election_electionpb_election_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_election_electionpb_election_proto_rawDesc), len(file_internal_election_electionpb_election_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -117,7 +117,7 @@ func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 
 // Only with many tiles do the bounds spare any work.
 func TestManyTilesMatchASearch(t *testing.T) {
-	for _, name := range []string{"noisy", "metric"} {
+	for _, name := range []string{"noisy", "metric", "uniform"} {
 		got := draw(1, 9*side+5, shapes()[name])
 		want := got.clone()
 		got.floydTiled(nil)
@@ -133,10 +133,13 @@ func TestNarrowRowsAgreeOnEveryProcessor(t *testing.T) {
 	for i := range side * side {
 		cells.rows[i/side][i%side] = min(random.Uint32(), ceiling[uint32]())
 	}
-	got, want := cells.rows[0], cells.rows[0]
-	relaxNarrow(&got, &cells.rows[1], &cells.rows)
-	if relaxRow(&want, &cells.rows[1], &cells.rows); got != want || got == cells.rows[0] {
-		t.Errorf("got %v, want %v", got, want)
+	cells.measure()
+	for _, bound := range []uint32{0, 1 << 26, 1 << 28, 1 << 31, math.MaxUint32} {
+		got, want := cells.rows[0], cells.rows[0]
+		gotMost, wantMost := relaxNarrow(&got, &cells.rows[1], &cells, bound), relaxRow(&want, &cells.rows[1], &cells, bound)
+		if got != want || gotMost != wantMost || bound >= 1<<28 && got == cells.rows[0] {
+			t.Errorf("under %d got %v and %d, want %v and %d", bound, got, gotMost, want, wantMost)
+		}
 	}
 }
 

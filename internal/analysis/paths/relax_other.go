@@ -4,6 +4,6 @@ package paths
 
 const vectorised = false
 
-func relaxNarrow(row, toPivots *[side]uint32, fromPivots *[side][side]uint32) {
-	relaxRow(row, toPivots, fromPivots)
+func relaxNarrow(row, toPivots *[side]uint32, fromPivots *tile[uint32], most uint32) uint32 {
+	return relaxRow(row, toPivots, fromPivots, most)
 }

@@ -15,6 +15,7 @@ const side = 64
 type cell interface{ uint32 | uint64 }
 
 // tile holds the delays from one group of sites to another, and bounds on each row of them.
+// relax_amd64.s knows its layout.
 type tile[C cell] struct {
 	rows [side][side]C
 	// least is exact while the tile's group is the pivot. Most may be stale, and is then too high, never too low.
@@ -32,7 +33,8 @@ type tiled[C cell] struct {
 	// unit divides every delay.
 	unit int64
 	// relax lets one row's paths go through a group, given the delays to it and the tile of those from it.
-	relax func(row, toPivots *[side]C, fromPivots *[side][side]C)
+	// It passes over each pivot that cannot beat the bound on the row's cells, and returns the new bound.
+	relax func(row, toPivots *[side]C, fromPivots *tile[C], most C) C
 }
 
 // ceiling stands for Far in a tile, and for any delay too long for one. Two of them add up without overflow.
@@ -83,19 +85,17 @@ func (f *tiled[C]) run(progress Progress) {
 			if group == pivot {
 				return
 			}
-			for i := range side {
-				f.relax(&out.rows[i], &own.rows[i], &out.rows)
-				f.relax(&in.rows[i], &in.rows[i], &own.rows)
+			for i := range side { // with no bound, as these tiles have yet to be measured
+				f.relax(&out.rows[i], &own.rows[i], out, ^C(0))
+				f.relax(&in.rows[i], &in.rows[i], own, ^C(0))
 			}
 			out.measure()
 			in.measure()
 			nearest[group] = slices.Min(out.least[:])
 		})
-		// Measuring costs as much as a round, and the bounds move less and less.
-		remeasure := round >= 3 && bits.OnesCount(uint(round+1)) == 1
 		spread.Jobs(f.groups, func(from int) {
 			if from != pivot {
-				f.relaxGroup(from, pivot, nearest, remeasure)
+				f.relaxGroup(from, pivot, nearest)
 			}
 		})
 		progress.tell(round+1, f.groups)
@@ -103,7 +103,7 @@ func (f *tiled[C]) run(progress Progress) {
 }
 
 // relaxGroup lets one group's paths go through the pivots. Nearest has the least delay from those to each group.
-func (f *tiled[C]) relaxGroup(from, pivot int, nearest []C, remeasure bool) {
+func (f *tiled[C]) relaxGroup(from, pivot int, nearest []C) {
 	in := f.at(from, pivot)
 	for to, onward := range nearest {
 		if to == pivot {
@@ -112,11 +112,8 @@ func (f *tiled[C]) relaxGroup(from, pivot int, nearest []C, remeasure bool) {
 		direct, out := f.at(from, to), f.at(pivot, to)
 		for i := range side {
 			if in.least[i]+onward < direct.most[i] {
-				f.relax(&direct.rows[i], &in.rows[i], &out.rows)
+				direct.most[i] = f.relax(&direct.rows[i], &in.rows[i], out, direct.most[i])
 			}
-		}
-		if remeasure {
-			direct.measure()
 		}
 	}
 }
@@ -186,12 +183,19 @@ func (f *tiled[C]) store() {
 }
 
 // relaxRow is [tiled.relax] for any processor and either kind of cell.
-func relaxRow[C cell](row, toPivots *[side]C, fromPivots *[side][side]C) {
-	for k := 0; k < side; k += 4 {
-		toA, toB, toC, toD := toPivots[k], toPivots[k+1], toPivots[k+2], toPivots[k+3]
-		from := (*[4][side]C)(fromPivots[k:])
-		for to, direct := range row {
-			row[to] = min(direct, toA+from[0][to], toB+from[1][to], toC+from[2][to], toD+from[3][to])
+func relaxRow[C cell](row, toPivots *[side]C, fromPivots *tile[C], most C) C {
+	relaxed := false
+	for pivot, toPivot := range toPivots {
+		if toPivot+fromPivots.least[pivot] >= most {
+			continue
 		}
+		for to, onward := range &fromPivots.rows[pivot] {
+			row[to] = min(row[to], toPivot+onward)
+		}
+		relaxed = true
 	}
+	if relaxed {
+		return slices.Max(row[:])
+	}
+	return most
 }

@@ -173,7 +173,7 @@ func runProgram(t *testing.T, description string) {
 	began, ended := time.Now(), make(chan struct{})
 	for range p.Spinners {
 		go func() {
-			for time.Since(began) < *busyFor {
+			for time.Since(began) < *busyFor { //nolint:revive // It spins.
 			}
 			ended <- struct{}{}
 		}()

@@ -112,9 +112,9 @@ func (c *Client) notice(packet []byte) {
 	})
 }
 
-func (c *Client) hear(now clock.Time, from *peer, content []byte) {
+func (c *Client) hear(now, arrived clock.Time, from *peer, content []byte) {
 	unmeasured := from.direct.RoundTrip() == 0
-	if from.direct.Receive(now, content); unmeasured && from.direct.RoundTrip() > 0 {
+	if from.direct.Receive(now, arrived, content); unmeasured && from.direct.RoundTrip() > 0 {
 		c.changed.raise()
 	}
 }

@@ -62,7 +62,7 @@ type role interface {
 	// notice takes a packet that is neither sealed nor part of a handshake. Anyone may have sent it.
 	notice(packet []byte)
 	// hear takes the content of a sealed packet.
-	hear(now clock.Time, from *peer, content []byte)
+	hear(now, arrived clock.Time, from *peer, content []byte)
 	// greet says that the way to a peer has just opened.
 	greet(now clock.Time, to *peer)
 	// silent reports whether a peer that has keys seems to be gone.

@@ -109,11 +109,11 @@ func (m *Mesh) start() {
 	m.workers.Go(m.accept)
 }
 
-func (m *Mesh) hear(now clock.Time, from *peer, content []byte) {
+func (m *Mesh) hear(now, arrived clock.Time, from *peer, content []byte) {
 	if from.direct != nil {
-		from.direct.Receive(now, content)
+		from.direct.Receive(now, arrived, content)
 	} else {
-		m.router.Receive(now, from.name, content)
+		m.router.ReceiveLate(now, arrived, from.name, content)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,10 +27,13 @@ func newRawSocket(conn net.PacketConn) (r rawSocket) {
 		r.control(func(fd uintptr) {
 			family, _ := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DOMAIN)
 			r.ipv4 = family == unix.AF_INET
+			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) // or no packet seems to have waited
 		})
 	}
 	return r
 }
+
+func (r rawSocket) usable() bool { return r.conn != nil }
 
 // control does nothing if the socket is not real, or is closed.
 func (r rawSocket) control(call func(fd uintptr)) {
@@ -63,21 +68,63 @@ func (r rawSocket) send(packet []byte, to netip.AddrPort) bool {
 }
 
 // take reads a packet, if one is waiting.
-func (r rawSocket) take(buffer []byte) (size int, from netip.AddrPort, ok bool) {
-	r.control(func(fd uintptr) {
-		var a socketAddress
-		length := uint32(unsafe.Sizeof(a))
-		n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)),
-			unix.MSG_DONTWAIT, uintptr(unsafe.Pointer(&a)), uintptr(unsafe.Pointer(&length)))
-		ip := netip.AddrFrom16(a.Addr).Unmap()
-		if r.ipv4 {
-			ip = netip.AddrFrom4(*a.ipv4())
-		} else if a.Scope_id != 0 {
-			ip = ip.WithZone(strconv.Itoa(int(a.Scope_id)))
-		}
-		size, from, ok = int(n), netip.AddrPortFrom(ip, binary.BigEndian.Uint16(a.port())), errno == 0
+func (r rawSocket) take(buffer []byte) (d datagram, ok bool) {
+	r.control(func(fd uintptr) { d, ok = r.receive(fd, buffer) })
+	return d, ok
+}
+
+// await reads the next packet. It does not keep take from reading meanwhile.
+func (r rawSocket) await(buffer []byte) (d datagram, err error) {
+	err = r.conn.Read(func(fd uintptr) (ok bool) {
+		d, ok = r.receive(fd, buffer)
+		return ok
 	})
-	return size, from, ok
+	return d, err
+}
+
+func (r rawSocket) receive(fd uintptr, buffer []byte) (d datagram, ok bool) {
+	var a socketAddress
+	var arrival struct {
+		unix.Cmsghdr
+		unix.Timespec
+	}
+	data := unix.Iovec{Base: &buffer[0]}
+	data.SetLen(len(buffer))
+	message := unix.Msghdr{
+		Name: (*byte)(unsafe.Pointer(&a)), Namelen: uint32(unsafe.Sizeof(a)), Iov: &data, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&arrival)),
+	}
+	message.SetControllen(int(unsafe.Sizeof(arrival)))
+	size, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&message)), unix.MSG_DONTWAIT)
+	if errno != 0 {
+		return datagram{}, errno != unix.EAGAIN // any other failure reads as an empty packet, which is dropped
+	}
+	ip := netip.AddrFrom16(a.Addr).Unmap()
+	if r.ipv4 {
+		ip = netip.AddrFrom4(*a.ipv4())
+	} else if a.Scope_id != 0 {
+		ip = ip.WithZone(zoneName(int(a.Scope_id)))
+	}
+	d = datagram{data: buffer[:size], from: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(a.port()))}
+	if arrival.Level == unix.SOL_SOCKET && arrival.Type == unix.SCM_TIMESTAMPNS {
+		// The stamp is of the wall clock. A step of that spoils one sample of a round trip.
+		d.waited = max(0, time.Since(time.Unix(arrival.Unix())))
+	}
+	return d, true
+}
+
+var zoneNames sync.Map // by the interface's index
+
+// zoneName spells a zone as package net does.
+func zoneName(index int) string {
+	if name, known := zoneNames.Load(index); known {
+		return name.(string)
+	}
+	name := strconv.Itoa(index)
+	if link, err := net.InterfaceByIndex(index); err == nil {
+		name = link.Name
+	}
+	zoneNames.Store(index, name)
+	return name
 }
 
 // backlogged reports whether the socket's send buffer is half full.

@@ -41,16 +41,29 @@ func TestRawSocketsAgreeWithPackageNet(t *testing.T) {
 			defer conn.Close()
 			raw, buffer := newRawSocket(conn), make([]byte, maxDatagram)
 			self := netip.AddrPortFrom(netip.MustParseAddr(try.ip), addrPort(conn.LocalAddr()).Port())
-			if _, _, ok := raw.take(buffer); ok || !raw.send([]byte("first"), self) || !raw.send([]byte("second"), self) {
+			if _, ok := raw.take(buffer); ok || !raw.send([]byte("first"), self) || !raw.send([]byte("second"), self) {
 				t.Fatal("took from an empty socket, or did not send")
 			}
 			if size, from, err := conn.ReadFrom(buffer); err != nil || string(buffer[:size]) != "first" || addrPort(from) != self {
 				t.Fatalf("read %q from %v, %v", buffer[:size], from, err)
 			}
 			await(t, time.Minute, "taken", func() bool {
-				size, from, ok := raw.take(buffer)
-				return ok && string(buffer[:size]) == "second" && from == self
+				d, ok := raw.take(buffer)
+				return ok && string(d.data) == "second" && d.from == self
 			})
 		})
 	}
+}
+
+func TestAPacketTellsHowLongItWaited(t *testing.T) {
+	const wait = 20 * ms
+	conn := loopback(t)
+	raw, buffer := newRawSocket(conn), make([]byte, maxDatagram)
+	await(t, time.Minute, "stamped on arrival", func() bool { // Linux takes a moment to turn that on
+		sent := time.Now()
+		raw.send([]byte("late"), addrPort(conn.LocalAddr()))
+		time.Sleep(wait)
+		d, err := raw.await(buffer)
+		return err == nil && d.waited >= wait && d.waited <= time.Since(sent)
+	})
 }

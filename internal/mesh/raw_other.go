@@ -3,6 +3,7 @@
 package mesh
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 )
@@ -10,7 +11,9 @@ import (
 // rawSocket does nothing here; see raw_linux.go.
 type rawSocket struct{}
 
-func newRawSocket(net.PacketConn) rawSocket               { return rawSocket{} }
-func (rawSocket) send([]byte, netip.AddrPort) bool        { return false }
-func (rawSocket) take([]byte) (int, netip.AddrPort, bool) { return 0, netip.AddrPort{}, false }
-func (rawSocket) backlogged() bool                        { return false }
+func newRawSocket(net.PacketConn) rawSocket        { return rawSocket{} }
+func (rawSocket) send([]byte, netip.AddrPort) bool { return false }
+func (rawSocket) usable() bool                     { return false }
+func (rawSocket) take([]byte) (datagram, bool)     { return datagram{}, false }
+func (rawSocket) await([]byte) (datagram, error)   { return datagram{}, errors.ErrUnsupported }
+func (rawSocket) backlogged() bool                 { return false }

@@ -58,12 +58,15 @@ type socket struct {
 type datagram struct {
 	from netip.AddrPort
 	data []byte
+	// waited is how long it lay in the socket, where the system tells. Round trips leave that out,
+	// or a busy program would seem far away, and lose the lead to an idle one.
+	waited time.Duration
 }
 
 // receiver takes a packet that is not part of a handshake. It may overwrite the packet.
-type receiver func(packet []byte, from netip.AddrPort)
+type receiver func(datagram)
 
-func dropPacket([]byte, netip.AddrPort) {}
+func dropPacket(datagram) {}
 
 func newSocket(conn net.PacketConn, id *identity) *socket {
 	s := &socket{
@@ -94,34 +97,42 @@ func (s *socket) read(receive receiver) {
 	defer close(s.ended)
 	buffer := make([]byte, maxDatagram)
 	for {
-		size, from, err := s.conn.ReadFrom(buffer)
+		d, err := s.await(buffer)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err == nil { // an oversized packet is an error on Windows
-			s.sort(buffer[:size], addrPort(from), receive)
+			s.sort(d, receive)
 		}
 	}
+}
+
+func (s *socket) await(buffer []byte) (datagram, error) {
+	if s.raw.usable() {
+		return s.raw.await(buffer)
+	}
+	size, from, err := s.conn.ReadFrom(buffer)
+	return datagram{data: buffer[:max(size, 0)], from: addrPort(from)}, err
 }
 
 // poll does the reader's work while a busy program keeps the reader waiting. Calls must not overlap.
 func (s *socket) poll(receive receiver) {
 	for end := clock.Now().Add(pollTime); clock.Now() < end; {
-		size, from, ok := s.raw.take(s.polled[:])
+		d, ok := s.raw.take(s.polled[:])
 		if !ok {
 			return
 		}
-		s.sort(s.polled[:size], from, receive)
+		s.sort(d, receive)
 	}
 }
 
-func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
-	switch {
+func (s *socket) sort(d datagram, receive receiver) {
+	switch packet, from := d.data, d.from; {
 	case len(packet) == 0:
 	case packet[0]&quicBit != 0:
 		if len(s.toQUIC) < quicQueue && s.gate.admitsPacket(from) {
 			select {
-			case s.toQUIC <- datagram{from, bytes.Clone(packet)}:
+			case s.toQUIC <- datagram{from: from, data: bytes.Clone(packet)}:
 			default:
 			}
 		}
@@ -137,7 +148,7 @@ func (s *socket) sort(packet []byte, from netip.AddrPort, receive receiver) {
 			s.gate.know(from, addressHeard)
 		}
 	default:
-		receive(packet, from)
+		receive(d)
 	}
 }
 

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"net/netip"
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
@@ -17,7 +16,8 @@ type delivery struct {
 }
 
 // receive takes each packet that is not part of a handshake.
-func (e *endpoint) receive(packet []byte, from netip.AddrPort) {
+func (e *endpoint) receive(d datagram) {
+	packet, from := d.data, d.from
 	id, sealed := sessionOf(packet)
 	if !sealed {
 		e.role.notice(packet)
@@ -40,7 +40,7 @@ func (e *endpoint) receive(packet []byte, from netip.AddrPort) {
 			e.follow(s, from)
 		}
 		e.use(now, s)
-		e.role.hear(now, s.peer, content)
+		e.role.hear(now, now.Add(-d.waited), s.peer, content)
 	})
 	if e.delivered.from != "" {
 		e.onReceive(e.delivered.from, e.delivered.message)

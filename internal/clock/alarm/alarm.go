@@ -31,6 +31,9 @@ func New(ring, poll func()) *Alarm {
 	a := &Alarm{ring: ring, poll: poll, fake: clock.Fake()}
 	a.due.Store(int64(clock.Never))
 	a.timer = time.AfterFunc(time.Duration(clock.Never), func() {
+		if !a.fake {
+			process.noticeWait()
+		}
 		if a.fake || !process.busy.Load() {
 			ring()
 		} else {

@@ -45,7 +45,7 @@ func TestItIsServedAheadOfBusyGoroutinesAndCalmsDownAfterThem(t *testing.T) {
 	giveUp := time.Now().Add(30 * time.Second)
 	for range 2000 {
 		spinners.Go(func() {
-			for polls.Load() < enough && time.Now().Before(giveUp) {
+			for polls.Load() < enough && time.Now().Before(giveUp) { //nolint:revive // It spins.
 			}
 		})
 	}

@@ -47,10 +47,11 @@ type watcher struct {
 	alarms sync.Map // of *Alarm
 	count  atomic.Int64
 	busy   atomic.Bool
+	queued atomic.Bool // a trial is in the run queue
 
 	// These hold a clock.Time.
 	bookedUntil atomic.Int64
-	queuedAt    atomic.Int64 // when the trial that is in the run queue joined it, or 0
+	expectedAt  atomic.Int64 // when the present trial joined the run queue, or the next one will
 	waitedAt    atomic.Int64 // when a long wait was last seen
 	servedAt    atomic.Int64
 
@@ -70,7 +71,9 @@ func (w *watcher) add(a *Alarm) {
 		}
 	})
 	w.alarms.Store(a, nil)
-	w.count.Add(1)
+	if w.count.Add(1) == 1 {
+		w.expectTrial()
+	}
 	w.bookTrials()
 }
 
@@ -108,14 +111,20 @@ func (w *watcher) watch() {
 }
 
 func (w *watcher) tryRunQueue() {
-	if w.queuedAt.CompareAndSwap(0, int64(clock.Now())) {
+	if !w.queued.Swap(true) {
+		w.expectedAt.Store(int64(clock.Now()))
 		runtime.Gosched()
-		w.queuedAt.Store(0)
+		w.expectTrial()
+		w.queued.Store(false)
 	}
 }
 
+func (w *watcher) expectTrial() { w.expectedAt.Store(int64(clock.Now().Add(trialGap))) }
+
+// noticeWait counts a trial that has not begun like one that is queued, since it is: another
+// timer's goroutine has taken its place at the front.
 func (w *watcher) noticeWait() {
-	if now, queued := clock.Now(), clock.Time(w.queuedAt.Load()); queued != 0 && now.Sub(queued) >= longWait*3/4 && w.count.Load() <= maxAlarms {
+	if now := clock.Now(); now.Sub(clock.Time(w.expectedAt.Load())) >= longWait*3/4 && w.count.Load() <= maxAlarms {
 		w.waitedAt.Store(int64(now))
 		w.busy.Store(true)
 	}
@@ -152,6 +161,7 @@ func (w *watcher) serve() {
 }
 
 func (w *watcher) calmDown() {
+	w.expectTrial()
 	w.busy.Store(false)
 	w.bookTrials()
 	for a := range w.alarms.Range {

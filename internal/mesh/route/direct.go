@@ -48,15 +48,15 @@ func (d *Direct) start(now clock.Time, kind byte) []byte {
 	return d.link.start(now, d.life, kind).append(d.packet[:0])
 }
 
-// Receive takes a packet from the other end.
-func (d *Direct) Receive(now clock.Time, packet []byte) {
+// Receive takes a packet from the other end, which may have waited since it arrived.
+func (d *Direct) Receive(now, arrived clock.Time, packet []byte) {
 	in := decoder{rest: packet}
 	h := in.header()
 	if in.failed {
 		return
 	}
 	d.askedAt = clock.Never
-	d.link.hear(now, d.life, h)
+	d.link.hear(arrived, d.life, h)
 	if p := in.piece(); h.kind == kindMessage && !in.failed {
 		if payload, whole := d.inbox.assemble(now, p, in.rest); whole {
 			d.out.Deliver(d.other, payload)

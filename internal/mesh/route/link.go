@@ -83,11 +83,11 @@ func (r *Router) probe(now clock.Time, to *node) {
 }
 
 // hear takes a packet, and acts on any change in the link that it shows.
-func (r *Router) hear(now clock.Time, from *node, h header) {
+func (r *Router) hear(now, arrived clock.Time, from *node, h header) {
 	l := &from.link
 	raised := h.flags &^ l.last.flags
 	changed := !l.heard() || raised != 0 || (l.works() && h.flags&flagHearsYou == 0)
-	l.hear(now, r.life, h)
+	l.hear(arrived, r.life, h)
 	if changed {
 		r.startBurst(now, from)
 	}

@@ -91,13 +91,19 @@ func (r *Router) SetPeers(now clock.Time, names []string) {
 
 // Receive takes a packet that came over the direct link from a neighbour.
 func (r *Router) Receive(now clock.Time, neighbour string, packet []byte) {
+	r.ReceiveLate(now, now, neighbour, packet)
+}
+
+// ReceiveLate is Receive for a packet that has waited since it arrived. The wait counts towards
+// neither end's round trip.
+func (r *Router) ReceiveLate(now, arrived clock.Time, neighbour string, packet []byte) {
 	d := decoder{rest: packet}
 	from, h := r.peerNamed(neighbour), d.header()
 	if from == nil || d.failed || len(packet) > MaxPacket {
 		return
 	}
 	worked := from.link.works()
-	r.hear(now, from, h)
+	r.hear(now, arrived, from, h)
 	switch h.kind {
 	case kindRow:
 		r.receiveRow(now, from, d.rest)

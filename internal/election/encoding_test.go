@@ -3,21 +3,15 @@ package election
 import (
 	"bytes"
 	"encoding/hex"
-	"flag"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
 
 	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/testkit/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden bytes")
 
 // busyFixture has something in every part of the table.
 func busyFixture(t testing.TB) *fixture {
@@ -83,62 +77,13 @@ func TestTableThatContradictsItselfIsRefused(t *testing.T) {
 	}
 }
 
-// sample returns a value that shows the field's number, type and packing in its bytes.
-func sample(field protoreflect.FieldDescriptor) protoreflect.Value {
-	switch field.Kind() {
-	case protoreflect.MessageKind:
-		return protoreflect.ValueOfMessage(dynamicpb.NewMessage(field.Message()))
-	case protoreflect.EnumKind:
-		return protoreflect.ValueOfEnum(1)
-	default:
-		samples := map[string]any{
-			"bool": true, "string": "s", "[]uint8": []byte{7}, "float64": 1.5,
-			"int32": int32(-3), "int64": int64(-3), "uint32": uint32(300), "uint64": uint64(300),
-		}
-		return protoreflect.ValueOf(samples[fmt.Sprintf("%T", zeroOf(field).Interface())])
-	}
-}
-
-func zeroOf(field protoreflect.FieldDescriptor) protoreflect.Value {
-	if field.IsList() {
-		return dynamicpb.NewMessage(field.ContainingMessage()).NewField(field).List().NewElement()
-	}
-	return field.Default()
-}
-
-// These bytes are on users' disks. Lines may be added to the golden file, with -update, but never changed.
+// These bytes are on users' disks.
 func TestGoldenBytes(t *testing.T) {
-	const path = "testdata/golden.txt"
 	lines := []string{"table " + hex.EncodeToString(marshal(t, busyFixture(t).Encode()))}
 	for number := range int32(len(pb.Cause_name)) {
 		lines = append(lines, fmt.Sprintf("Cause.%s %d", pb.Cause_name[number], number))
 	}
-	messages := (&pb.Table{}).ProtoReflect().Descriptor().ParentFile().Messages()
-	for i := range messages.Len() {
-		for j, fields := 0, messages.Get(i).Fields(); j < fields.Len(); j++ {
-			field, message := fields.Get(j), dynamicpb.NewMessage(messages.Get(i))
-			if field.IsList() {
-				message.Mutable(field).List().Append(sample(field))
-			} else {
-				message.Set(field, sample(field))
-			}
-			lines = append(lines, fmt.Sprintf("%s.%s %x", messages.Get(i).Name(), field.Name(), marshal(t, message)))
-		}
-	}
-	if *update {
-		if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	golden, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(golden)) {
-		if line = strings.TrimSpace(line); !slices.Contains(lines, line) {
-			t.Errorf("the format has changed, and no longer gives: %s", line)
-		}
-	}
+	golden.Check(t, "testdata/golden.txt", append(lines, golden.Fields(t, pb.File_internal_election_electionpb_election_proto)...))
 }
 
 func FuzzDecodeTable(f *testing.F) {

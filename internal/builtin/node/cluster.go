@@ -112,6 +112,7 @@ func (n *Node) learn(now clock.Time, membership *wire.Membership) {
 	}
 	n.membership, n.learnedAt, n.founder, n.met = membership, now, nil, nil
 	maps.DeleteFunc(n.grantAt, func(name string, _ clock.Time) bool { return membership.Named(name) == nil })
+	maps.DeleteFunc(n.relays, func(name string, _ knownRelay) bool { return membership.Named(name) == nil })
 	n.requester.SetMembership(now, membership)
 	n.connect()
 	if n.member == nil {

@@ -130,7 +130,7 @@ func newNode(now clock.Time, config MemberConfig, host Host, isMember bool) *Nod
 	config.RideOut = cmp.Or(config.RideOut, session.DefaultRideOut)
 	config.StopTime = cmp.Or(config.StopTime, election.DefaultStopTime(config.MinLease))
 	n := &Node{config: config, host: host, random: rand.New(rand.NewPCG(config.Seed, 0))}
-	n.post.grantAt = map[string]clock.Time{}
+	n.post = post{grantAt: map[string]clock.Time{}, relays: map[string]knownRelay{}}
 	n.measurements = measurements{offered: config.Profile, measuring: true, measureUntil: now.Add(awaitStragglers)}
 	n.Participant = election.NewParticipant(config.Listener, n.profile(), config.Grace, config.StopTime)
 	n.requester = session.New(session.Config{
@@ -260,7 +260,7 @@ func (n *Node) tickParts(now clock.Time) (wake clock.Time) {
 	}
 	if !n.requester.Connected() || n.Participant.Session() == 0 {
 		n.subscriber.Excuse()
-	} else if n.subscriber.Broken() && !n.Participant.Acting() {
+	} else if n.subscriber.Broken() {
 		// Renewals take paths that nothing else does. A session that only they reach would never learn
 		// that its turn had come, and would block its queues.
 		n.requester.Wind(now, &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "no member could send it the queues"})

@@ -23,6 +23,12 @@ const relayAfter = 200 * time.Millisecond
 type post struct {
 	loopback []*wire.Message
 	grantAt  map[string]clock.Time // on a client, when each member last answered directly
+	relays   map[string]knownRelay // on a client, the last to have brought each member's answer
+}
+
+type knownRelay struct {
+	via string
+	at  clock.Time
 }
 
 func (n *Node) encode(message *wire.Message) []byte {
@@ -65,26 +71,40 @@ func (n *Node) Broadcast(message *wire.Message, reach route.Reach) {
 	}
 }
 
-// relayFor returns a member that answers this client, if the one named has stopped doing so.
+// answeredSince returns how recently a member must have answered this client to count as in touch.
+func (n *Node) answeredSince() (since clock.Time) {
+	for _, at := range n.grantAt {
+		since = max(since, at.Add(-relayAfter-n.Farthest()))
+	}
+	return since
+}
+
+// relayFor returns a member that answers this client, if the one named has stopped doing so. It
+// keeps to a relay that works, and otherwise tries any, since some may be cut off from that member too.
 func (n *Node) relayFor(name string) (via string) {
-	if n.member != nil {
+	since := n.answeredSince()
+	if n.member != nil || n.grantAt[name] >= since {
 		return ""
 	}
+	if known := n.relays[name]; known.at >= since {
+		return known.via
+	}
+	var direct []string
 	for _, member := range n.membership.GetMembers() {
-		if n.grantAt[member.Name] > n.grantAt[via] {
-			via = member.Name
+		if n.grantAt[member.Name] >= since {
+			direct = append(direct, member.Name)
 		}
 	}
-	if n.grantAt[via].Sub(n.grantAt[name]) < relayAfter+n.Farthest() {
-		return ""
-	}
-	return via
+	return direct[n.random.IntN(len(direct))]
 }
 
 func (n *Node) relayed(now clock.Time, from string, r *wire.Relay) {
 	switch {
 	case r.Message == nil:
 	case r.To == "" && n.member == nil:
+		if n.membership.Named(r.From) != nil {
+			n.relays[r.From] = knownRelay{from, now}
+		}
 		n.dispatch(now, r.From, r.Message)
 	case r.To == "" && transport.IsClient(r.From):
 		n.dispatch(now, r.From+"/"+from, r.Message)

@@ -67,7 +67,7 @@ func (n *Node) Snapshot(now clock.Time) election.Snapshot {
 func (n *Node) describe(name string, voter bool) election.Member {
 	member := election.Member{Name: name, Address: n.addresses[name], Joining: !voter, Reachable: n.reachable(name)}
 	if n.member == nil {
-		member.Reachable = n.requester.Connected() && n.grantAt[name] != 0 && n.relayFor(name) == ""
+		member.Reachable = n.requester.Connected() && n.grantAt[name] != 0 && n.grantAt[name] >= n.answeredSince()
 	} else if member.Reachable {
 		member.Trouble = string(n.view.Notes[slices.Index(n.view.Names, name)])
 	}

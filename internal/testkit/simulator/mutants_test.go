@@ -113,7 +113,7 @@ var mutants = []mutant{
 	{"a deaf session stays silent", "SuccessorThatCannotHearBlocksNobody", vacant, "builtin/session/renewal.go",
 		replace("round.Session != 0 && r.connected", "round.Session != 0")},
 	{"members relay for clients", "ClientThatReachesOneMemberKeepsItsTerm", deposed, "builtin/node/post.go",
-		replace("if n.member != nil {\n\t\treturn \"\"", "if true {\n\t\treturn \"\"")},
+		replace("n.member != nil || n.grantAt[name] >= since", "true")},
 	{"any member tells a client of its turn", "ClientSucceedsInTwoHopsThoughItsOwnMemberDies", vacant, "builtin/member/endings.go",
 		replace("transport.IsClient(address) && !m.publisher.Feeds(address)", "transport.IsClient(address) && false")},
 }

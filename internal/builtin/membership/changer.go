@@ -17,7 +17,7 @@ const (
 	// An operator repeats an order until it is done, so after this long it has been given up.
 	orderMemory = 3 * time.Second
 	// newcomerMemory is how long a member's word that it has a new data directory holds.
-	newcomerMemory = time.Second
+	newcomerMemory = 2 * time.Second
 )
 
 // Changer is the part of the log's leader that changes the members, one at a time. It polls them

@@ -16,8 +16,12 @@ import (
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
-// announceEvery is how often a node that is not yet part of a cluster says so.
-const announceEvery = 200 * time.Millisecond
+// A node that is not yet part of a cluster says so this often. All of a large cluster's members may
+// be doing it at once, so together they must not cost the square of their number.
+const (
+	announceEvery     = 200 * time.Millisecond
+	announcePerMember = 10 * time.Millisecond
+)
 
 // cluster is what a node knows of who the members are.
 type cluster struct {
@@ -206,15 +210,28 @@ func (n *Node) tendCluster(now clock.Time) (wake clock.Time) {
 		return wake
 	}
 	if now >= n.announceAt {
-		// Any member answers with its membership, and the log's leader may admit this directory.
-		n.announceAt = now.Add(announceEvery)
-		blank := &wire.Message{Kind: &wire.Message_Blank{Blank: &wire.Blank{Id: n.config.ID}}}
-		if n.member != nil {
-			n.Broadcast(blank, route.Shortest)
-		}
-		for _, name := range n.met {
-			n.Send(name, blank, route.Shortest)
-		}
+		n.announce(now)
 	}
 	return min(wake, n.announceAt)
+}
+
+// announce asks for the membership, which any member answers with. Once that is known, it asks the
+// log's leader, whoever that is, to admit this directory.
+func (n *Node) announce(now clock.Time) {
+	n.announceAt = now.Add(max(announceEvery, time.Duration(len(n.membership.GetMembers()))*announcePerMember))
+	blank := &wire.Message{Kind: &wire.Message_Blank{Blank: &wire.Blank{Id: n.config.ID}}}
+	if n.membership != nil {
+		n.Broadcast(blank, route.Shortest)
+		return
+	}
+	asked := n.met
+	if n.member != nil {
+		const enough = 4
+		asked = slices.DeleteFunc(slices.Sorted(maps.Keys(n.addresses)), func(name string) bool { return name == n.config.Name || !n.reachable(name) })
+		n.random.Shuffle(len(asked), func(i, j int) { asked[i], asked[j] = asked[j], asked[i] })
+		asked = asked[:min(len(asked), enough)]
+	}
+	for _, name := range asked {
+		n.Send(name, blank, route.Shortest)
+	}
 }

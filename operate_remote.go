@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -22,10 +23,16 @@ import (
 const (
 	// awaitBetter is how long to wait for the leader of the log, once another member has answered.
 	awaitBetter = 500 * time.Millisecond
+	// An answer describes every link, so the members of a large cluster are asked a few at a time,
+	// until one that is up to date has answered.
+	askedAtOnce  = 7
+	askMoreAfter = 300 * time.Millisecond
 	// orderTime is how long a member works on an order before it answers that it is not done.
 	orderTime = time.Second
 	// repeatAfter is the pause before a member that has not done an order is given it again.
-	repeatAfter = 100 * time.Millisecond
+	// Each try is a handshake, so a large cluster gets a longer one.
+	repeatAfter     = 100 * time.Millisecond
+	repeatPerMember = 10 * time.Millisecond
 
 	maxReply = 64 << 20 // bytes, once inflated
 )
@@ -96,7 +103,7 @@ func (c caller) history(ctx context.Context, name string) (History, error) {
 
 func (caller) close() {}
 
-// ask calls every member, and returns the freshest answer.
+// ask calls the members, and returns the freshest answer.
 func (c caller) ask(ctx context.Context, question request) (reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -106,9 +113,18 @@ func (c caller) ask(ctx context.Context, question request) (reply, error) {
 		failures = make([]error, len(c.addresses))
 		calls    sync.WaitGroup
 	)
-	for i, address := range c.addresses {
+	wanted := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return best == nil || best.Freshness == stale
+	}
+	for turn, i := range rand.Perm(len(c.addresses)) {
 		calls.Go(func() {
-			answer, err := c.call(ctx, address, question)
+			if wave := time.Duration(turn / askedAtOnce); wave > 0 && (!clock.Sleep(ctx, wave*askMoreAfter) || !wanted()) {
+				failures[i] = context.Cause(ctx)
+				return
+			}
+			answer, err := c.call(ctx, c.addresses[i], question)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
@@ -165,7 +181,7 @@ func (c caller) order(ctx context.Context, order election.Order) error {
 	var calls sync.WaitGroup
 	for _, address := range addresses {
 		calls.Go(func() {
-			for ; polling.Err() == nil; clock.Sleep(polling, repeatAfter) {
+			for ; polling.Err() == nil; clock.Sleep(polling, max(repeatAfter, time.Duration(len(addresses))*repeatPerMember)) {
 				// A member that is down now may lead the log next, so its failure ends nothing.
 				if answer, _ := c.call(polling, address, request{Order: &order}); answer.Done || answer.Refusal != "" {
 					outcomes <- answer

@@ -53,7 +53,7 @@ func TestCommandsThatCannotStart(t *testing.T) {
 		if err == nil {
 			err = &StartError{path, f.run(Plan{Work: command}).Work.Errno}
 		}
-		if failure, ok := errors.AsType[*StartError](err); !ok || failure.Status() != c.want || failure.Err == syscall.Errno(0) {
+		if failure, ok := errors.AsType[*StartError](err); !ok || failure.Status() != c.want || errors.Is(err, syscall.Errno(0)) {
 			t.Errorf("%s: got %v, want status %d", name, err, c.want)
 		}
 	}

@@ -102,6 +102,8 @@ func (e *StartError) Error() string {
 	return fmt.Sprintf("cannot run %q: %v; check that it is a program or has a #! line, and may be executed", e.Name, e.Err)
 }
 
+func (e *StartError) Unwrap() error { return e.Err }
+
 // Status returns the exit status that a shell would give.
 func (e *StartError) Status() int {
 	if e.notFound() {

@@ -24,7 +24,8 @@ func (i *instant) get() clock.Time { return clock.Time(i.Load()) }
 
 // raise never lowers the instant: time that has been granted stays granted.
 func (i *instant) raise(to clock.Time) {
-	for old := i.Load(); old < int64(to) && !i.CompareAndSwap(old, int64(to)); old = i.Load() {
+	for old := i.Load(); old < int64(to); old = i.Load() {
+		i.CompareAndSwap(old, int64(to))
 	}
 }
 

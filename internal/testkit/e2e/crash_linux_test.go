@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -121,7 +120,7 @@ func TestGoProgramWithAGuard(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
 			c.serveAll()
 			lead := func(name string, before func()) (began, until clock.Time) {
-				cmd := c.command(context.Background(), slices.Concat([]string{"guarded", c.peers["a"]}, args)...)
+				cmd := c.command(t.Context(), slices.Concat([]string{"guarded", c.peers["a"]}, args)...)
 				cmd.Path, cmd.Args[0] = c.path("helper"), "helper"
 				c.launch(name, cmd)
 				before()

@@ -49,7 +49,7 @@ func (c *cluster) cgroup(cores float64) (through []string) {
 	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
 		root, file = "/sys/fs/cgroup", "cpu.max"
 	}
-	dir, err := os.MkdirTemp(root, "caucus-test") //nolint:usetesting // it is a cgroup
+	dir, err := os.MkdirTemp(root, "caucus-test")
 	if err == nil {
 		c.Cleanup(func() {
 			c.killAll()

@@ -82,15 +82,16 @@ func TestShortJobIsNeverCutShortAndEveryNodeExits(t *testing.T) {
 	for _, name := range c.names() {
 		c.start(name, "sleep 2; echo $CAUCUS_NODE >> finished")
 	}
-	var logs string
+	var pointed bool
 	for name, node := range c.nodes {
 		node.expectExit(0)
-		logs += c.read(name + ".log")
+		log := c.read(name + ".log")
+		pointed = pointed || strings.Contains(log, "caucus cron") && strings.Contains(log, "--max-wait")
 	}
 	if finished := strings.Fields(c.read("finished")); len(finished) != len(c.terms()) {
 		t.Errorf("of %v, only %v finished", c.terms(), finished)
 	}
-	if !strings.Contains(logs, "caucus cron") || !strings.Contains(logs, "--max-wait") {
+	if !pointed {
 		t.Error("no log points to cron and --max-wait")
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // maxTripwires bounds the descriptors that one tree costs. What is beyond it is found by searching.
@@ -120,8 +122,8 @@ func (t *Tree) cover(members []int) {
 const (
 	firstSurvey  = 20 * time.Millisecond
 	steadySurvey = time.Second
-	// surveyShare keeps surveys to one part in this many of a core.
-	surveyShare = 1000
+	// Surveys take one part in this many of a core. Under a CPU limit that comes out of the command's quota.
+	surveyShare, limitedSurveyShare = 1000, 3000
 )
 
 // surveyForever keeps the tripwires up with processes that leave their command's group. Most leave
@@ -131,7 +133,11 @@ func (f *Forest) surveyForever() {
 		due   <-chan time.Time
 		began time.Time
 		rest  time.Duration
+		share int64 = surveyShare
 	)
+	if cpu.Stall() > 0 {
+		share = limitedSurveyShare
+	}
 	for {
 		select {
 		case <-f.started:
@@ -142,7 +148,7 @@ func (f *Forest) surveyForever() {
 			before := processorTime()
 			if due = nil; f.survey() {
 				// The measure takes in whatever else the process did meanwhile, so one high reading is not believed.
-				rest = min(surveyShare*(processorTime()-before), 2*rest+10*firstSurvey)
+				rest = min(time.Duration(share*int64(processorTime()-before)), 2*rest+10*firstSurvey)
 				due = time.After(max(rest, min(time.Since(began), steadySurvey)))
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -152,52 +152,49 @@ func TestJobUnderACPULimitKeepsItsTerm(t *testing.T) {
 	}
 }
 
-// TestThroughput compares the processor time that a job gets with what it got from the last release.
-// It needs the machine to itself.
+// TestThroughput divides the processor time of a leader between its job, its guard and its node. The
+// job would get whatever the other two take, since it is never idle.
 func TestThroughput(t *testing.T) {
 	if *throughput == 0 {
-		return
+		t.Skip("it is a measurement; give -throughput")
 	}
 	for _, load := range overloads {
-		var cores [2]float64
-		for i, version := range []string{"released", "present"} {
-			t.Run(load.name+"/"+version, func(t *testing.T) {
-				c := newSerialCluster(t, "a", "b", "c")
-				if version == "released" {
-					c.must(os.Remove(c.path("caucus")))
-					c.must(os.Symlink(testserver.Released(t), c.path("caucus")))
-				}
-				load.apply(c)
-				for _, name := range c.names() {
-					var flags []string
-					if version == "released" {
-						flags = []string{"--lease", "5s"} // at its default it cannot keep a term
-					}
-					c.run(name, slices.Concat(flags, load.command())...)
-				}
-				c.awaitText("tree", "grown")
-				time.Sleep(2 * time.Second)
-				job := c.termAfter(term{})
-				began, before := time.Now(), workersTime(job.pid)
-				time.Sleep(*throughput)
-				if cores[i] = (workersTime(job.pid) - before).Seconds() / time.Since(began).Seconds(); !alive(job.pid) {
-					t.Error("the term ended")
-				}
-			})
-		}
-		lost := 100 * (1 - cores[1]/cores[0])
-		if t.Logf("%s: the job got %.4f cores, against %.4f: a loss of %.1f%%", load.name, cores[1], cores[0], lost); lost > 2 {
-			t.Fail()
-		}
+		t.Run(load.name, func(t *testing.T) {
+			c := newSerialCluster(t, "a", "b", "c")
+			load.apply(c)
+			for _, name := range c.names() {
+				c.run(name, load.command()...)
+			}
+			c.awaitText("tree", "grown")
+			time.Sleep(5 * time.Second) // past the guard's first surveys
+			leader := c.termAfter(term{})
+			parts := [][]int{childrenOf(leader.pid), {leader.guard}, {parentOf(leader.guard)}}
+			var used [3]float64
+			for i, pids := range parts {
+				used[i] = -processorSeconds(pids)
+			}
+			time.Sleep(*throughput)
+			for i, pids := range parts {
+				used[i] += processorSeconds(pids)
+			}
+			percent := func(i int) float64 { return 100 * used[i] / (used[0] + used[1] + used[2]) }
+			t.Logf("the job got %.2f%%, the guard %.2f%% and the node %.2f%%", percent(0), percent(1), percent(2))
+			if !alive(leader.pid) || percent(1) > 2 {
+				t.Error("the term ended, or the guard took more than 2%")
+			}
+		})
 	}
 }
 
-func workersTime(parent int) (total time.Duration) {
-	for _, pid := range childrenOf(parent) {
-		var ran time.Duration
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", pid))
-		_, _ = fmt.Sscan(string(stat), &ran)
-		total += ran
+func processorSeconds(pids []int) (total float64) {
+	for _, pid := range pids {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+		for _, thread := range threads {
+			var ran time.Duration
+			stat, _ := os.ReadFile(thread)
+			_, _ = fmt.Sscan(string(stat), &ran)
+			total += ran.Seconds()
+		}
 	}
 	return total
 }

@@ -24,19 +24,19 @@ func (e Election) Ballot(delays *latency.Matrix, voter string) ([]Choice, error)
 	if err != nil {
 		return nil, err
 	}
-	roll, err := e.enrol(delays, nobody)
+	electorate, err := e.newElectorate(delays, nobody)
 	if err != nil {
 		return nil, err
 	}
-	counted := tally.New(len(roll.candidates))
+	counted := tally.New(len(electorate.candidates))
 	row := delays.RoundTrips
 	if e.Preference == OneWay {
 		row = delays.OneWays
 	}
-	preferred := roll.ballotOf(row(nil, site))
-	counted.Cast(preferred, roll.places[site], 1)
+	preferred := electorate.ballotOf(row(nil, site))
+	counted.Cast(preferred, electorate.places[site], 1)
 	var ballot []Choice
-	for i, candidate := range roll.candidates {
+	for i, candidate := range electorate.candidates {
 		if candidate != site {
 			_, points := counted.Total(tally.Rule(e.Rule), i)
 			ballot = append(ballot, Choice{delays.Name(candidate), time.Duration(preferred[i]), points})

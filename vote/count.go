@@ -13,7 +13,7 @@ import (
 
 // count is all that any rule needs to know, gathered in one pass over the matrix.
 type count struct {
-	*roll
+	*electorate
 	preference Preference
 	// standings is in the order of the candidates, and lacks what depends on the rule.
 	standings []Standing
@@ -28,13 +28,13 @@ type clerk struct {
 }
 
 func (e Election) count(delays *latency.Matrix, gone int) (*count, error) {
-	roll, err := e.enrol(delays, gone)
+	electorate, err := e.newElectorate(delays, gone)
 	if err != nil {
 		return nil, err
 	}
-	c := &count{roll: roll, preference: e.Preference, standings: make([]Standing, len(roll.candidates))}
+	c := &count{electorate: electorate, preference: e.Preference, standings: make([]Standing, len(electorate.candidates))}
 	newClerk := func() *clerk {
-		return &clerk{tally: tally.New(len(roll.candidates)), row: make([]int64, 0, 2*delays.Len())}
+		return &clerk{tally: tally.New(len(electorate.candidates)), row: make([]int64, 0, 2*delays.Len())}
 	}
 	clerks := spread.Rows(delays.Len(), newClerk, c.visit)
 	for _, other := range clerks[1:] {
@@ -73,7 +73,7 @@ func (c *count) visit(clerk *clerk, site int) {
 }
 
 // ballotOf keeps, in place, the delays to candidates.
-func (r *roll) ballotOf(delays []int64) []int64 {
+func (r *electorate) ballotOf(delays []int64) []int64 {
 	for place, site := range r.candidates {
 		delays[place] = delays[site]
 	}

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/signal"
@@ -89,7 +92,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if f.html != "" {
 		progress.step("Writing the page")
-		if err := report.WriteFile(f.html, shown.HTML); err != nil {
+		if err := writeUnlessInterrupted(f.html, shown.HTML); err != nil {
 			return err
 		}
 	}
@@ -148,4 +151,27 @@ func (f *planFlags) load(cmd *cobra.Command, args []string, progress *progress) 
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Using the built-in %s.\n", delay.AWSCredit)
 	return latencies{network: network, origin: report.Origin{Source: "the built-in " + delay.AWSCredit}}, nil
+}
+
+// writeUnlessInterrupted lets Ctrl-C stop a large page without leaving its draft behind.
+func writeUnlessInterrupted(path string, render func(io.Writer) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	err := report.WriteFile(path, func(w io.Writer) error { return render(interruptibleWriter{ctx, w}) })
+	if err != nil && ctx.Err() != nil {
+		return &exitError{exitInterrupted, errors.New("the plan was interrupted, and nothing was written")}
+	}
+	return err
+}
+
+type interruptibleWriter struct {
+	ctx context.Context
+	io.Writer
+}
+
+func (w interruptibleWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(data)
 }

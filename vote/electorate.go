@@ -14,8 +14,8 @@ const MaxClients = 10_000_000
 
 const nobody = -1
 
-// roll says, by site number, who votes and who stands.
-type roll struct {
+// electorate says, by site number, who votes and who stands.
+type electorate struct {
 	delays     *latency.Matrix
 	candidates []int
 	// places gives each site's index in candidates, or tally.Outsider.
@@ -28,7 +28,7 @@ type roll struct {
 	quorum int
 }
 
-func (e Election) enrol(delays *latency.Matrix, gone int) (*roll, error) {
+func (e Election) newElectorate(delays *latency.Matrix, gone int) (*electorate, error) {
 	if e.Rule > Quorum || e.Preference > OneWay {
 		return nil, fmt.Errorf("no such election: rule %s, preference %s", e.Rule, e.Preference)
 	}
@@ -38,7 +38,7 @@ func (e Election) enrol(delays *latency.Matrix, gone int) (*roll, error) {
 		places[gone] = tally.Outsider
 		present--
 	}
-	r := &roll{delays: delays, places: places, clients: make([]int64, size), gone: gone, voters: int64(present)}
+	r := &electorate{delays: delays, places: places, clients: make([]int64, size), gone: gone, voters: int64(present)}
 	r.quorum = min((size+max(e.Absent, 0))/2, present-1)
 	for _, name := range e.Witnesses {
 		site, err := find(delays, "witness", name)
@@ -67,7 +67,7 @@ func (e Election) enrol(delays *latency.Matrix, gone int) (*roll, error) {
 	return r, nil
 }
 
-func (r *roll) addClients(clients map[string]int) error {
+func (r *electorate) addClients(clients map[string]int) error {
 	room := MaxClients
 	for _, name := range slices.Sorted(maps.Keys(clients)) {
 		site, err := find(r.delays, "clients at", name)

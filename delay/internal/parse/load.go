@@ -49,8 +49,10 @@ func open(input Input, maxBytes int64) (*stream, error) {
 
 // Read fills the buffer, since a scanner looks through a long line afresh after each read.
 func (s *stream) Read(buffer []byte) (n int, err error) {
-	for read := 0; n < len(buffer) && err == nil; n += read {
+	for n < len(buffer) && err == nil {
+		var read int
 		read, err = s.rest.Read(buffer[n:])
+		n += read
 	}
 	if s.limit.N == 0 {
 		err = s.tooLarge

@@ -207,7 +207,7 @@ func (r *reader) addPings() error {
 	}
 	var joined []string
 	for short, name := range names {
-		if long := longer[short]; len(long) == 1 && !(r.pings.sources[short] && r.pings.sources[long[0]]) {
+		if long := longer[short]; len(long) == 1 && (!r.pings.sources[short] || !r.pings.sources[long[0]]) {
 			joined, labels[long[0]] = append(joined, quote(name)+" = "+quote(names[long[0]])), name
 		}
 	}

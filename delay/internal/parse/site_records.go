@@ -17,39 +17,52 @@ type siteRecords struct {
 	peers []string
 }
 
-func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
-	var scalars []string
-	values := map[string][]string{}
+// scalarFields returns the names of the fields that could name a site, and the values that each takes.
+func scalarFields(records []gjson.Result) (names []string, values map[string][]string) {
+	values = map[string][]string{}
 	for _, record := range records {
 		for _, field := range members(record, mostFields) {
-			if !record.IsObject() || field.value.Type != gjson.String && field.value.Type != gjson.Number || isMetadata(field.name) || len(scalars) == mostFields {
+			if !record.IsObject() || field.value.Type != gjson.String && field.value.Type != gjson.Number || isMetadata(field.name) || len(names) == mostFields {
 				continue
 			}
 			if values[field.name] == nil {
-				scalars = append(scalars, field.name)
+				names = append(names, field.name)
 			}
 			values[field.name] = append(values[field.name], latency.Key(cellOf(field.value)))
 		}
 	}
-	from, to := namedEnds(scalars)
-	if len(scalars) == 0 || len(from) > 0 && len(to) > 0 {
-		return layout, false
-	}
-	// Peers' names, each with the fields in which it was seen. Those that name records too prove the layout.
-	inFields := map[string][]string{}
-	for _, record := range records[:min(len(records), fewRows)] {
+	return names, values
+}
+
+// peerFields returns each peer's name with the fields in which it was seen, and the fields that look like
+// peers by themselves: lists of them and, if asked, maps.
+func peerFields(records []gjson.Result, withMaps bool) (inFields map[string][]string, plausible []string) {
+	inFields = map[string][]string{}
+	for _, record := range records {
 		for _, field := range members(record, mostFields) {
-			plausible := field.value.IsArray() || len(to) == 0 && (len(from) > 0 || len(scalars) == 1) && holdsSites(field)
+			likely := !isMetadata(field.name) && (field.value.IsArray() || withMaps && holdsSites(field))
 			for name, value := range peers(field.value) {
 				if key := latency.Key(name); isMeasurement(value) && !slices.Contains(inFields[key], field.name) {
 					inFields[key] = append(inFields[key], field.name)
 				}
-				if plausible && !isMetadata(field.name) && !slices.Contains(layout.peers, field.name) {
-					layout.peers = append(layout.peers, field.name)
+				if likely && !slices.Contains(plausible, field.name) {
+					plausible = append(plausible, field.name)
 				}
 			}
 		}
 	}
+	return inFields, plausible
+}
+
+func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
+	scalars, values := scalarFields(records)
+	from, to := namedEnds(scalars)
+	if len(scalars) == 0 || len(from) > 0 && len(to) > 0 {
+		return layout, false
+	}
+	var inFields map[string][]string
+	inFields, layout.peers = peerFields(records[:min(len(records), fewRows)], len(to) == 0 && (len(from) > 0 || len(scalars) == 1))
+	// A field whose values are also peers' names proves the layout.
 	var proven []string
 	best := -1
 	for _, name := range scalars {

@@ -156,11 +156,12 @@ func TestTheLargeMapGivesTheFilesFigures(t *testing.T) {
 func TestTheSmallMapTellsLongNamesAndSmallFiguresApart(t *testing.T) {
 	t.Parallel()
 	name := func(i int) string { return fmt.Sprintf("payments-scheduler-prod-eu-west-%02d-internal-zone", i) }
-	file := fmt.Sprintf("%s,%s,400\n%[2]s,%[1]s,300\n", name(0), name(11))
+	var file strings.Builder
+	fmt.Fprintf(&file, "%s,%s,400\n%[2]s,%[1]s,300\n%[2]s,far,250\n", name(0), name(11))
 	for i := range 11 {
-		file += fmt.Sprintf("%s,%s,0.02\n", name(i), name(i+1))
+		fmt.Fprintf(&file, "%s,%s,0.02\n", name(i), name(i+1))
 	}
-	page, made := openPlan(t, file+name(11)+",far,250\n", delay.Links)
+	page, made := openPlan(t, file.String(), delay.Links)
 	expect(t, page, `new Set([...document.querySelectorAll("#map tbody th")].map(th => th.textContent)).size`, "13")
 	expect(t, page, `[...document.querySelectorAll("#map td")].filter(td => td.textContent && +td.textContent === 0).length`, "0")
 	expect(t, page, `document.querySelectorAll("#map td.inferred").length`, strconv.Itoa(13*12-2*12))

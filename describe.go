@@ -26,6 +26,11 @@ func (e *Election) Status() Status { return e.node.status(e.name) }
 // Status is [Node.Status] with this election in detail, and each shard's owner.
 func (s *Shards) Status() Status { return s.node.status(s.name) }
 
+// LocalStatus is a Status that asks no other node, with the named election in detail. An empty name
+// gives the same detail as [Node.Status]. It differs only on a client, which then describes itself and
+// the elections that it stands in.
+func (n *Node) LocalStatus(election string) Status { return n.ownStatus(election) }
+
 func (n *Node) status(name string) Status {
 	own := n.ownStatus(name)
 	if len(n.config.Join) == 0 || !own.Connected {
@@ -41,6 +46,7 @@ func (n *Node) status(name string) Status {
 		return own
 	}
 	status.Node, status.Healthy, status.Held, status.Changes = own.Node, own.Healthy, own.Held, own.Changes
+	status.Client = true
 	if c := n.candidacy(own.Election); c != nil && c.held.Load() > 0 {
 		status.Lease, status.RideOut, status.StopTime = own.Lease, own.RideOut, own.StopTime
 	}
@@ -58,21 +64,36 @@ func (n *Node) ownStatus(name string) Status {
 	}
 	status := describe(n.backend, name, around)
 	status.Cluster, status.Node, status.Changes = n.config.Cluster, n.config.Name, n.changes.byCause()
+	status.Client = len(n.config.Join) > 0
 	n.mu.Lock()
 	status.Healthy = n.profile.Healthy
 	n.mu.Unlock()
 	for _, state := range n.elections.Range {
 		if c := state.(*electionState).candidacy.Load(); c != nil {
 			status.Held += int(c.held.Load())
+			if status.Client {
+				status.Elections = append(status.Elections, c.describe())
+			}
 		}
 	}
+	slices.SortFunc(status.Elections, func(a, b ElectionStatus) int { return cmp.Compare(a.Name, b.Name) })
+	status.Elections = status.Elections[:min(len(status.Elections), maxListedElections)]
 	if err := n.Err(); err != nil {
-		status.Ready, status.Connected = false, false
+		status.Ready, status.Connected, status.Missing = false, false, err.Error()
 		if status.Leader == "" {
 			status.Why = "No leader: " + err.Error() + "."
 		}
 	}
 	return status
+}
+
+// describe sums up an election as a client knows it, which is by its own part alone.
+func (c *candidacy) describe() ElectionStatus {
+	summary := ElectionStatus{Name: c.election, Shards: len(c.terms), Holders: map[string]int{}, Candidates: 1}
+	if held := int(c.held.Load()); held > 0 {
+		summary.Holders[c.node.Name()] = held
+	}
+	return summary
 }
 
 // surroundings is what a node adds to its backend's account. Without peers, it has only the timing.
@@ -115,7 +136,9 @@ func describe(backend election.Backend, name string, around surroundings) Status
 		if r.Snapshot = s; s.Table == nil {
 			r.Table = election.NewTable()
 		}
-		r.Status.Connected = s.Connected && s.CaughtUp
+		if r.Status.Connected = s.Connected && s.CaughtUp; !r.Status.Connected {
+			r.Missing = cmp.Or(s.Waiting, "this node has not caught up yet")
+		}
 		r.Status.Lease, r.Status.RideOut, r.Status.StopTime = millis(s.Lease), millis(s.RideOut), millis(s.StopTime)
 		r.focus = r.Table.Elections[r.Election]
 		r.count()

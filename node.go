@@ -106,6 +106,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 // Name returns the node's name.
 func (n *Node) Name() string { return n.config.Name }
 
+// Advertise returns the node's Config.Advertise.
+func (n *Node) Advertise() string { return n.config.Advertise }
+
 // Done returns a channel that is closed once the node can lead no more: it is closing, or it has
 // failed for good, as when its cluster was replaced. It must still be closed.
 func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }

@@ -55,12 +55,14 @@ type Status struct {
 	Cluster   string           `json:"cluster"`
 
 	// The rest is about the node whose account this is.
-	Node string `json:"node"`
+	Node   string `json:"node"`
+	Client bool   `json:"client,omitempty"` // it has joined members, and has no vote
 	// Connected is set when it is in touch with a majority and up to date, or with the engine's server.
 	// Otherwise the account may be stale.
-	Connected bool `json:"connected"`
-	Healthy   bool `json:"healthy"`
-	Held      int  `json:"held"` // how many terms it is running
+	Connected bool   `json:"connected"`
+	Missing   string `json:"missing,omitempty"` // what it lacks, while it is not connected
+	Healthy   bool   `json:"healthy"`
+	Held      int    `json:"held"` // how many terms it is running
 	// Changes counts the terms that it has heard of since it started, in the elections that it follows.
 	Changes map[Cause]uint64 `json:"changes"`
 }

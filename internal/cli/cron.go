@@ -113,6 +113,10 @@ func (f *cronFlags) run(cmd *cobra.Command, lines []crontab.Job, logger *slog.Lo
 			return fmt.Errorf("line %d: %w", line.Line, err)
 		}
 	}
+	var counts cron.Counts
+	f.http.count("caucus_cron_runs_total", "Runs of scheduled jobs that this host has started.", &counts.Runs)
+	f.http.count("caucus_cron_failures_total", "Runs that failed on this host, or that it found unfinished.", &counts.Failed)
+	f.http.count("caucus_cron_skipped_total", "Ticks that this host has skipped.", &counts.Skipped)
 	node, stop, err := f.start(cmd.Context(), config, logger)
 	if err != nil {
 		return err
@@ -124,7 +128,7 @@ func (f *cronFlags) run(cmd *cobra.Command, lines []crontab.Job, logger *slog.Lo
 	if config.Witness {
 		return idle(cmd.Context(), node)
 	}
-	return cron.Host{Node: node, Logger: logger, Now: time.Now, Finish: f.process.grace}.Run(cmd.Context(), jobs)
+	return cron.Host{Node: node, Logger: logger, Now: time.Now, Finish: f.process.grace, Counts: &counts}.Run(cmd.Context(), jobs)
 }
 
 // idle lets a node vote until it is told to stop, or fails.

@@ -36,7 +36,7 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.node.Priority, "priority", 0, "outranks round trips; the higher wins")
 	flags.IntVar(&f.node.Clients, "clients", 0, "weight placement as if `N` clients ran beside this node; it does not change the quorum")
 	flags.BoolVar(&f.node.Witness, "witness", false, "vote, and never lead")
-	flags.StringVar(&f.http.address, "http", "", "serve /leader, /status, /events, /healthz, /metrics and a live page on `ADDR`; :8080 is loopback only")
+	flags.StringVar(&f.http.address, "http", "", "serve /leader, /status, /history, /events, /healthz, /readyz, /metrics and a live page on `ADDR`; :8080 is loopback only")
 	f.engine.register(flags)
 }
 

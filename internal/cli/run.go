@@ -77,6 +77,8 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 		}
 	}
 
+	flags.http.options.Election, flags.http.options.Shards = flags.election, flags.shards
+	flags.http.count("caucus_restarts_total", "Times that the command ended by itself, and --restart stood again.", &candidate.restarts)
 	node, stop, err := flags.start(ctx, config, logger)
 	if err != nil {
 		return err

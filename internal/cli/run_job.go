@@ -32,6 +32,7 @@ type candidate struct {
 	wait     firstTerm
 	// commandEnded tells the end of the command from an error of Lead's own.
 	commandEnded atomic.Bool
+	restarts     atomic.Uint64
 }
 
 // lead stands until ctx ends or, without restarts, until the command does.
@@ -57,6 +58,7 @@ func (c *candidate) lead(ctx context.Context) error {
 		if pause = backOff(pause, time.Since(c.wait.latest())); err == nil {
 			err = job.ExitError(0)
 		}
+		c.restarts.Add(1)
 		c.logger.Warn("not a candidate for now", "cause", err, "for", pause)
 		clock.Sleep(ctx, pause)
 	}

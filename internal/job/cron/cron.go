@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caucus/caucus"
@@ -36,10 +37,21 @@ type Host struct {
 	Now    func() time.Time // the wall clock
 	// Finish is how long runs may go on by themselves once the host is told to stop.
 	Finish time.Duration
+	Counts *Counts // may be nil
+}
+
+// Counts is what one host has done, over all its jobs.
+type Counts struct {
+	Runs, Skipped atomic.Uint64
+	// Failed includes the runs that this host found unfinished when it took their jobs over.
+	Failed atomic.Uint64
 }
 
 // Run stands for every job until ctx ends, or until the node cannot.
 func (h Host) Run(ctx context.Context, jobs []Job) error {
+	if h.Counts == nil {
+		h.Counts = new(Counts)
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var standing sync.WaitGroup

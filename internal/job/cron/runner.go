@@ -87,6 +87,7 @@ func (r *runner) resume(ctx context.Context, term *caucus.Term) error {
 	if r.state.Result == jobstate.Running {
 		r.logger.Warn("the last run's host was lost, so its result is unknown", "tick", r.state.LastRun, "node", r.state.Node)
 		r.state.Result, r.state.Failed = jobstate.Unknown, r.state.Failed+1
+		r.Counts.Failed.Add(1)
 	}
 	if r.state.Schedule = clip(r.job.Schedule.Text); was.Schedule != r.state.Schedule && r.state.Through.Before(r.Now()) {
 		r.state.Through = r.Now() // nor does a new schedule
@@ -144,6 +145,7 @@ func (r *runner) skipThrough(end time.Time, cause string) {
 	if last, count := r.ticksThrough(end); count > 0 {
 		r.logger.Warn("skipped ticks", "count", count, "through", last, "cause", cause)
 		r.state.Through, r.state.Skipped = last, r.state.Skipped+count
+		r.Counts.Skipped.Add(count)
 	}
 }
 
@@ -160,12 +162,14 @@ func (r *runner) run(ctx context.Context, term *caucus.Term, tick time.Time) err
 		r.state = before
 		return r.save(ctx, term)
 	}
+	r.Counts.Runs.Add(1)
 	r.logger.Info("starting a run", "tick", tick)
 	began := time.Now()
 	err := r.job.Run(ctx, term, r.Node.Name(), tick)
 	took := time.Since(began)
 	if r.state.Result, r.state.TookMS = jobstate.Succeeded, took.Milliseconds(); err != nil {
 		r.state.Result, r.state.Failed = clip(err.Error()), r.state.Failed+1
+		r.Counts.Failed.Add(1)
 		r.logger.Error("a run failed", "tick", tick, "took", took.Round(time.Millisecond), "cause", err)
 	} else {
 		r.logger.Info("a run succeeded", "tick", tick, "took", took.Round(time.Millisecond))

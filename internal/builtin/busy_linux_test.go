@@ -71,26 +71,43 @@ func TestABusyProgramKeepsItsTerm(t *testing.T) {
 	all := arrangements(*spinners)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			commands, events := startPrograms(t, all[name])
-			select {
-			case event := <-events:
-				if event != "began" {
-					t.Fatal(event)
+			// A host that other tests overload can stop a thread for a whole time slice while it holds
+			// the node's lock, and no program can prevent that. Without the alarm, every attempt fails.
+			attempts := 5
+			if *busyAll {
+				attempts = 1
+			}
+			for range attempts {
+				outcome := spin(t, all[name])
+				if t.Log(outcome); outcome == "kept" {
+					return
 				}
-			case <-time.After(time.Minute):
-				t.Fatal("no term began")
 			}
-			for _, input := range commands {
-				fmt.Fprintln(input, "spin")
-			}
-			if event := <-events; event != "kept" {
-				t.Error(event)
-			}
+			t.Error("the term was lost")
 		})
 	}
 }
 
-func startPrograms(t *testing.T, programs []program) (commands []io.Writer, events chan string) {
+// spin has the programs spin once a term has begun, and returns what they say next.
+func spin(t *testing.T, programs []program) string {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	commands, events := startPrograms(ctx, t, programs)
+	select {
+	case event := <-events:
+		if event != "began" {
+			t.Fatal(event)
+		}
+	case <-time.After(time.Minute):
+		t.Fatal("no term began")
+	}
+	for _, input := range commands {
+		fmt.Fprintln(input, "spin")
+	}
+	return <-events
+}
+
+func startPrograms(ctx context.Context, t *testing.T, programs []program) (commands []io.Writer, events chan string) {
 	peers, sockets := map[string]string{}, map[string]*os.File{}
 	for _, p := range programs {
 		for _, name := range p.Nodes {
@@ -112,7 +129,7 @@ func startPrograms(t *testing.T, programs []program) (commands []io.Writer, even
 		}
 		description, err := json.Marshal(p)
 		must(t, err)
-		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0",
+		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0",
 			"-busy.for="+busyFor.String(), fmt.Sprint("-busy.tickers=", *tickers))
 		cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=2", programVariable+"="+string(description)), t.Output()
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -22,6 +22,6 @@
 // A session whose lease has run out never renews it. The process joins again as a new session.
 //
 // A table that is missing, suspect or older than one seen before is rebuilt, in a new epoch and under
-// quarantine. Terms that it shows as running go on. None begins until every holder of an earlier epoch
+// quarantine. Terms that are running go on. None begins until every holder of an earlier epoch
 // has either seen the new one or been waited out.
 package hosted

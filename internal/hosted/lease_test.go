@@ -241,32 +241,33 @@ func TestLaterFormatIsLeftAlone(t *testing.T) {
 
 // The successor has heard nothing since the backup, so it cannot tell that its claim is an old one.
 func TestTokensRiseAfterARestoreThatNobodyNotices(t *testing.T) {
-	bothKinds(t, func(w *world) {
-		first := w.fleet(election.Default, 2)
+	eachElection(t, func(w *world, name string) {
+		first := w.fleet(name, 2)
 		backup, successor := maps.Clone(w.server.records), w.processes[0]
 		if successor == first.p {
 			successor = w.processes[1]
 		}
 		successor.cutUntil = w.now + time.Minute
 		first.p.quit()
-		later := w.start("c").stand(election.Default, 1)
-		second := w.next(election.Default, first)
+		later := w.start("c").stand(name, 1)
+		second := w.next(name, first)
 		later.crash()
 		w.server.restore(backup, false)
-		w.next(election.Default, second)
+		w.next(name, second)
 	})
 }
 
-// A's session record is as it was at the backup, and A still has its claim in its copy of the table.
-func TestLapsedSessionStaysDeadAfterARestore(t *testing.T) {
+// A is first in the queue again while its old lease still runs, and is cut off before it can write.
+func TestOldLeaseBeginsNoNewTerm(t *testing.T) {
 	w := newWorld(t, 1, false)
-	first := w.fleet("billing", 1)
-	w.run(time.Second / 2)
-	backup := maps.Clone(w.server.records)
-	first.p.pausedUntil, first.p.cutUntil = w.now+time.Minute, w.now+time.Minute
-	b := w.start("b").stand("billing", 1)
-	second := w.next("billing", first)
-	b.crash()
-	w.server.restore(backup, false)
-	w.next("billing", second)
+	a := w.start("a", withPriority(1)).stand(election.Default, 1)
+	w.start("c").stand(election.Default, 1)
+	w.wantLeader(election.Default, "a", pb.Cause_ELECTED)
+	b := w.start("b", withPriority(2)).stand(election.Default, 1)
+	w.stays(w.wantLeader(election.Default, "b", pb.Cause_PRIORITY), time.Second)
+	for b.quit(); w.server.get(engine.Default).Holder != ""; {
+		w.run(10 * time.Microsecond)
+	}
+	a.cutUntil = w.now + time.Hour
+	w.until("c leads", time.Minute, func() bool { return w.terms[len(w.terms)-1].p.name == "c" })
 }

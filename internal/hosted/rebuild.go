@@ -29,14 +29,6 @@ func (t *tableRecord) rebuild() *draft {
 	parent, contents := t.newestState()
 	stored := contents.Encode()
 	stored.LastToken, stored.RecoveredAt = max(stored.LastToken, t.lastToken), m.wall.UnixMicro()
-	// Later terms may have been lost with the record, so the token of a waiting claim may be too low.
-	for _, e := range stored.Elections {
-		for _, queue := range e.Queues {
-			if queue.Claims = queue.Claims[:min(1, len(queue.Claims))]; len(queue.Claims) > 0 && queue.Claims[0].Began == 0 {
-				queue.Claims = nil
-			}
-		}
-	}
 	// The random part tells apart two nodes that find the record missing at one instant.
 	epoch := election.NextToken(max(t.trusted.GetEpoch(), t.body.GetEpoch()), m.wall.UnixMicro()) + m.random.Uint64N(1<<16)
 	d := &draft{t: t, copy: mustDecode(stored), changed: true, renews: true, body: &hostedpb.Record{

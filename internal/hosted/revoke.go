@@ -1,6 +1,7 @@
 package hosted
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -65,7 +66,12 @@ func (n *named) tend(s *sessionRecord) {
 		if t.sound && !inTable && !s.deleted && (mine || m.due(s.seenAt.Add(n.delay(s)))) {
 			s.deleted = true
 			n.deleting++
-			m.send(Delete, s.record, engine.Record{}, func(Result) { n.deleting-- })
+			m.send(Delete, s.record, engine.Record{}, func(result Result) {
+				n.deleting--
+				if result.Err != nil && !errors.Is(result.Err, engine.ErrDenied) {
+					s.deleted, s.writeAt = false, m.now.Add(maxRetry)
+				}
+			})
 		}
 	case s.retired && s.State == engine.Missing:
 	case s.retired || s.lease.endsAt() != clock.Never && m.due(s.lease.endsAt().Add(n.delay(s))):

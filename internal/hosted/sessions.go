@@ -49,7 +49,7 @@ type sessionRecord struct {
 	minded  bool       // it falls to this node to notice its death
 	retired bool       // it was this node's, and its claims are over
 	writeAt clock.Time // no write or deletion before this
-	deleted bool       // deleting it has been tried
+	deleted bool       // deleting it has been asked for, or is not allowed
 }
 
 func (s *sessionRecord) ended() bool { return s.retired || s.body.GetEnded() }
@@ -77,7 +77,7 @@ func compareKey(s *sessionRecord, key uint64) int { return cmp.Compare(s.key, ke
 
 // see acts on a new state of a session's record.
 func (n *named) see(s *sessionRecord) {
-	s.writeAt = 0
+	s.writeAt, s.deleted = 0, false
 	lease := s.body.GetLease()
 	switch {
 	case s.body.GetEnded():

@@ -122,6 +122,9 @@ func (o *otherLease) poll(m *Machine, r *record, slack time.Duration) {
 	}
 	sent, known := m.now, m.now.Sub(r.seenAt)
 	o.pollAt = sent.Add(max(interval, slack*4/5))
+	if m.everything && !o.alive && !o.quiet {
+		o.pollAt = sent.Add(maxRetry / 3) // an operator is waiting
+	}
 	m.due(o.pollAt)
 	m.send(Silence, r, engine.Record{}, func(result Result) {
 		if o.lease != lease || result.Err != nil {

@@ -150,6 +150,39 @@ func TestOperatorsOrders(t *testing.T) {
 	})
 }
 
+func TestDrainingAPinnedHolderBeginsOneTerm(t *testing.T) {
+	eachElection(t, func(w *world, name string) {
+		first, operator := w.fleet(name, 2), w.operator()
+		other := map[string]string{"a": "b", "b": "a"}[first.p.name]
+		for round := range 10 {
+			w.latency = time.Duration(1+round*round) * time.Millisecond
+			for _, verb := range []election.Verb{election.Pin, election.Drain, election.Undrain} {
+				must(w.t, operator.order(election.Order{Verb: verb, Node: other, Election: name, Shard: election.AllShards}))
+				w.run(w.upTo(time.Second))
+			}
+		}
+		w.run(10 * time.Second)
+		for i, k := range w.terms[1:] {
+			if k.p == w.terms[i].p {
+				w.fail("%s had two terms in a row", k.p.name)
+			}
+		}
+	})
+}
+
+func TestWritingHolderFindsDeadCandidates(t *testing.T) {
+	w := newWorld(t, 1, false)
+	first := w.fleet(election.Default, 5)
+	for _, p := range slices.Clone(w.processes) {
+		if p != first.p {
+			p.crash()
+		}
+	}
+	if w.stays(first, 70*time.Second); len(first.p.snapshot().Table.Sessions) != 1 {
+		w.fail("the dead are still listed")
+	}
+}
+
 func TestOperatorSeesTheDeadAndDeletesTheirElection(t *testing.T) {
 	eachElection(t, func(w *world, name string) {
 		first := w.fleet(name, 3)

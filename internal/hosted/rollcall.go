@@ -16,6 +16,8 @@ const (
 	vouchTime  = 5 * time.Second
 	// joinPause lets candidates that start together share one roll call.
 	joinPause = 700 * time.Millisecond
+	// A holder that writes to renew anyway also calls everyone this often.
+	callEvery = time.Minute
 )
 
 // rollCall finds the dead among the default election's candidates, which have no lease and write
@@ -26,8 +28,9 @@ type rollCall struct {
 	heardAt  map[election.SessionID]clock.Time
 	askedAt  map[uint64]clock.Time // by token: claims whose owners have been asked to release them
 
-	joined election.SessionID // this node's session, once it has been seen in the table
-	callAt clock.Time         // when to call everyone, or Never
+	joined     election.SessionID // this node's session, once it has been seen in the table
+	lastCallAt clock.Time
+	callAt     clock.Time // when to call everyone, or Never
 }
 
 func (r *rollCall) see(t *tableRecord, newEpoch bool) {
@@ -56,6 +59,9 @@ func (r *rollCall) see(t *tableRecord, newEpoch bool) {
 		}
 	}
 	r.askedAt = asked
+	if len(t.trusted.Called) > 0 || len(table.Sessions) < 2 || newEpoch {
+		r.lastCallAt = now
+	}
 	switch own := t.session(); {
 	case own == nil || slices.Max(table.SessionIDs()) != own.ID || own.ID == r.joined && len(t.trusted.Called) > 0 && t.trusted.Writer == t.m.process:
 		r.callAt = clock.Never
@@ -109,6 +115,9 @@ func (r *rollCall) amend(s *single, d *draft) {
 		if at, asked := r.askedAt[claim.Token]; asked && s.holds() && m.due(at.Add(turn)) {
 			r.vouch(d, claim.Session)
 		}
+	}
+	if s.holds() && !m.config.Confirms && m.due(r.lastCallAt.Add(callEvery)) {
+		r.callAll(d)
 	}
 	if r.callAt != clock.Never && m.due(r.callAt) {
 		before := len(d.body.Called)

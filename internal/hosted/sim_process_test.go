@@ -255,6 +255,12 @@ func (p *process) Leader(name string, shard int, leader election.Leader) {
 	p.leaders[shardID{name, shard}], p.announced = leader, append(p.announced, leader.Token)
 }
 
-func (p *process) Cut(*election.Term)             {}
+// Cut ends a term with no time to stop, which only the loss of writes or another program can excuse.
+func (p *process) Cut(term *election.Term) {
+	if s := p.w.server; !s.damaged && s.foreignUntil == 0 && term.Lease.Deadline() > p.clock() {
+		p.w.fail("a term of %s was cut short", p.name)
+	}
+}
+
 func (p *process) Refused(name string, err error) { p.refused[name] = err }
 func (p *process) Failed(err error)               { p.w.fail("%s failed: %v", p.name, err) }

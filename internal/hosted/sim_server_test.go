@@ -194,7 +194,7 @@ func (s *server) restore(backup map[string]engine.Record, suspect bool) {
 	for _, w := range s.watches {
 		w.hung = true
 	}
-	s.records = maps.Clone(backup)
+	s.records, s.damaged = maps.Clone(backup), true
 	for _, name := range s.names() {
 		if record := s.records[name]; suspect && record.State != engine.Foreign {
 			record.State = engine.Suspect

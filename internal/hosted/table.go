@@ -150,7 +150,10 @@ func (t *tableRecord) adopt(contents *election.Table) {
 		p.Open(s.ID, s.Profile)
 		p.Extend(now, t.lease.until)
 	}
-	p.Freeze(now, p.Session() == 0 || t.trusted.Quarantine > 0 || !t.leases.mayBegin())
+	frozen := p.Session() == 0 || t.trusted.Quarantine > 0 || !t.leases.mayBegin()
+	if frozen {
+		p.Freeze(now, true)
+	}
 	if !t.leases.led() {
 		p.SetConnected(false) // before it sees the queues, or it would announce a claim that may never be a term
 	}
@@ -159,6 +162,7 @@ func (t *tableRecord) adopt(contents *election.Table) {
 		t.observeAll()
 	}
 	t.leases.adopted(newEpoch)
+	p.Freeze(now, frozen) // only now, or a term could begin on the queues as they were
 }
 
 // observeAll shows the participant its queues and the outcomes of its operations.

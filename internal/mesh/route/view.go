@@ -19,6 +19,7 @@ type View struct {
 	Reachable []bool
 
 	firstHops [MaxNodes]uint8 // from Self towards each node; the node itself if there is no path
+	ownPaths  pathTree        // from Self, kept because a node asks for its path to every other
 }
 
 func newView(nodes []*node, self int) *View {
@@ -36,7 +37,8 @@ func newView(nodes []*node, self int) *View {
 			}
 		}
 	}
-	paths := v.pathsFrom(self)
+	v.ownPaths = v.pathsFrom(self)
+	paths := &v.ownPaths
 	for i := range nodes {
 		hop := i
 		if v.Reachable[i] = paths.reached.has(i); !v.Reachable[i] {
@@ -59,7 +61,10 @@ func (v *View) Path(from, to int) (hops []int, rtt time.Duration, ok bool) {
 	if direct := v.RTT[from][to]; direct > 0 {
 		return []int{from, to}, direct, true
 	}
-	paths := v.pathsFrom(from)
+	paths := v.ownPaths
+	if from != v.Self || paths.reached == 0 { // a view that was not made by a router has none
+		paths = v.pathsFrom(from)
+	}
 	if !paths.reached.has(to) {
 		return nil, 0, false
 	}

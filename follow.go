@@ -20,7 +20,7 @@ const (
 // about. It is dropped with its last user.
 type electionState struct {
 	name  string
-	since time.Time // when the node began to follow
+	since atomic.Pointer[time.Time] // when the node began to follow
 
 	users     int         // guarded by the node's mu, as is following
 	following bool        // the backend was asked to; standing alone needs no such request
@@ -57,12 +57,13 @@ func (n *Node) candidacy(name string) *candidacy {
 func (n *Node) use(name string, follow bool) *electionState {
 	state := n.followed(name)
 	if state == nil {
-		state = &electionState{name: name, since: time.Now()}
+		state = &electionState{name: name}
 		state.owners.Store(new([]atomic.Pointer[owner]))
 		n.elections.Store(name, state)
 	}
 	if state.users++; follow && !state.following {
 		state.following = true
+		state.since.Store(new(time.Now()))
 		n.backend.Follow(name, true)
 	}
 	return state
@@ -125,7 +126,7 @@ func (n *Node) awaitNews(state *electionState, shard int) {
 	if state.name == DefaultElection || n.hasTable {
 		return
 	}
-	for state.last(shard) == nil && time.Since(state.since) < firstNews && n.Err() == nil {
+	for state.last(shard) == nil && time.Since(*state.since.Load()) < firstNews && n.Err() == nil {
 		time.Sleep(2 * time.Millisecond)
 	}
 }

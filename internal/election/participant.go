@@ -95,6 +95,13 @@ func (p *Participant) ElectionsVersion() uint64 { return p.follows }
 // Needs reports whether the participant needs an election's queues.
 func (p *Participant) Needs(election string) bool { return p.elections[election] != nil }
 
+// NeedsAll reports whether it needs every queue of an election. A candidate among many shards that
+// does not follow their leaders needs only the queues that it is in.
+func (p *Participant) NeedsAll(election string) bool {
+	e := p.elections[election]
+	return e != nil && (e.followed || e.candidacy.GetShards() == 1)
+}
+
 func (p *Participant) local(name string) *local {
 	if p.elections[name] == nil {
 		p.elections[name] = &local{name: name, terms: map[int]*Term{}}
@@ -112,7 +119,10 @@ func (p *Participant) needChanged(name string) {
 // Follow starts or stops keeping track of an election's leaders. Standing in it does that too.
 func (p *Participant) Follow(name string, follow bool) {
 	e := p.local(name)
-	e.followed = follow
+	if e.followed != follow {
+		e.followed = follow
+		p.needChanged(name)
+	}
 	p.state(e)
 }
 
@@ -123,7 +133,9 @@ func (p *Participant) Stand(now clock.Time, name string, candidacy *pb.Candidacy
 		p.listener.Refused(name, errors.New("terms with another count of shards are still ending in this process"))
 		return
 	}
-	e.candidacy = candidacy
+	if e.candidacy = candidacy; len(e.terms) > 0 {
+		p.needChanged(name) // it may have needed less while it withdrew
+	}
 	p.state(e)
 	p.reviewElection(now, e)
 }

@@ -954,6 +954,8 @@ type Subscribe struct {
 	Part          uint64                 `protobuf:"varint,2,opt,name=part,proto3" json:"part,omitempty"`
 	Add           []string               `protobuf:"bytes,3,rep,name=add,proto3" json:"add,omitempty"`
 	Drop          []string               `protobuf:"bytes,4,rep,name=drop,proto3" json:"drop,omitempty"`
+	AddOwn        []string               `protobuf:"bytes,5,rep,name=add_own,json=addOwn,proto3" json:"add_own,omitempty"` // only the queues that the session is in
+	Session       uint64                 `protobuf:"varint,6,opt,name=session,proto3" json:"session,omitempty"`            // the same in every part
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1014,6 +1016,20 @@ func (x *Subscribe) GetDrop() []string {
 		return x.Drop
 	}
 	return nil
+}
+
+func (x *Subscribe) GetAddOwn() []string {
+	if x != nil {
+		return x.AddOwn
+	}
+	return nil
+}
+
+func (x *Subscribe) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
 }
 
 // Update carries queues that have changed. One with no number needs no receipt.
@@ -1769,12 +1785,14 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\x05Ended\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12/\n" +
 	"\x06reason\x18\x02 \x01(\v2\x17.caucus.election.ReasonR\x06reason\x12\x18\n" +
-	"\acrashed\x18\x03 \x01(\bR\acrashed\"Y\n" +
+	"\acrashed\x18\x03 \x01(\bR\acrashed\"\x8c\x01\n" +
 	"\tSubscribe\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\x04R\x04part\x12\x10\n" +
 	"\x03add\x18\x03 \x03(\tR\x03add\x12\x12\n" +
-	"\x04drop\x18\x04 \x03(\tR\x04drop\"u\n" +
+	"\x04drop\x18\x04 \x03(\tR\x04drop\x12\x17\n" +
+	"\aadd_own\x18\x05 \x03(\tR\x06addOwn\x12\x18\n" +
+	"\asession\x18\x06 \x01(\x04R\asession\"u\n" +
 	"\x06Update\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +

@@ -51,6 +51,7 @@ type Publisher struct {
 type subscriber struct {
 	address       string
 	feed, part    uint64
+	session       election.SessionID
 	heardAt       clock.Time
 	subscriptions map[string]*subscription
 	stale         []*subscription
@@ -65,6 +66,7 @@ type subscriber struct {
 type subscription struct {
 	subscriber *subscriber
 	election   string
+	own        bool     // it wants only the queues that its session is in
 	shards     int      // the count that lacking is sized for, or -1
 	lacking    []uint64 // a bit for each shard
 	stale      bool
@@ -94,19 +96,24 @@ func (p *Publisher) Restore(table *election.Table) {
 
 // Changed takes the table's word of a change.
 func (p *Publisher) Changed(name string, shard int) {
-	count := p.shardCount(name)
+	shards := p.shards(name)
 	for _, s := range p.byElection[name] {
-		if shard != election.AllShards || s.shards != count {
+		if s.shards != len(shards) || shard != election.AllShards && s.wants(&shards[shard]) {
 			p.mark(s, shard)
 		}
 	}
 }
 
-func (p *Publisher) shardCount(name string) int {
+func (p *Publisher) shards(name string) []election.Shard {
 	if e := p.table.Elections[name]; e != nil {
-		return len(e.Shards)
+		return e.Shards
 	}
-	return 0
+	return nil
+}
+
+// wants need not cover a queue that the session has left, since it left by its own release or its end.
+func (s *subscription) wants(shard *election.Shard) bool {
+	return !s.own || slices.ContainsFunc(shard.Queue, func(c election.Claim) bool { return c.Session == s.subscriber.session })
 }
 
 func (p *Publisher) mark(s *subscription, shard int) {
@@ -135,18 +142,17 @@ func (p *Publisher) Subscribe(now clock.Time, from string, request *wire.Subscri
 	}
 	if s := p.subscribers[from]; request.Part == 1 && (s == nil || s.feed != request.Feed) {
 		p.forget(from)
-		p.subscribers[from] = &subscriber{address: from, feed: request.Feed, subscriptions: map[string]*subscription{}}
+		p.subscribers[from] = &subscriber{address: from, feed: request.Feed, session: election.SessionID(request.Session), subscriptions: map[string]*subscription{}}
 		p.sweepAt = min(p.sweepAt, now.Add(forgetAfter))
 	}
 	if s := p.subscribers[from]; s != nil && s.feed == request.Feed && request.Part == s.part+1 {
 		s.part++
-		for _, name := range slices.Concat(request.Drop, request.Add) {
-			p.drop(s, name)
-		}
-		for _, name := range request.Add[:min(len(request.Add), maxElections-len(s.subscriptions))] {
-			added := &subscription{subscriber: s, election: name, shards: -1}
-			s.subscriptions[name], p.byElection[name] = added, append(p.byElection[name], added)
-			p.mark(added, election.AllShards)
+		for i, name := range slices.Concat(request.Add, request.AddOwn, request.Drop) {
+			if p.drop(s, name); i < len(request.Add)+len(request.AddOwn) && len(s.subscriptions) < maxElections {
+				added := &subscription{subscriber: s, election: name, own: i >= len(request.Add), shards: -1}
+				s.subscriptions[name], p.byElection[name] = added, append(p.byElection[name], added)
+				p.mark(added, election.AllShards)
+			}
 		}
 	}
 	p.Received(now, from, &wire.Received{Feed: request.Feed})
@@ -215,7 +221,7 @@ func (p *Publisher) send(now clock.Time, s *subscriber) {
 		sub := s.stale[0]
 		if s.subscriptions[sub.election] == sub {
 			// Queues can be several times the guess, and a message must still hold them.
-			view := p.table.View(sub.election, sub.take(p.shardCount(sub.election), min(1+room/queueSize, 64)))
+			view := p.table.View(sub.election, sub.take(p.shards(sub.election), min(1+room/queueSize, 64)))
 			update.Views, room = append(update.Views, view), room-proto.Size(view)
 		} else {
 			clear(sub.lacking)
@@ -232,11 +238,13 @@ func (p *Publisher) send(now clock.Time, s *subscriber) {
 }
 
 // take returns up to limit of the shards that are lacking, which all are if their count has changed.
-func (s *subscription) take(count, limit int) (shards []int) {
-	if s.shards != count {
-		s.shards, s.lacking = count, make([]uint64, (count+63)/64)
-		for shard := range count {
-			s.lacking[shard/64] |= 1 << (shard % 64)
+func (s *subscription) take(all []election.Shard, limit int) (shards []int) {
+	if s.shards != len(all) {
+		s.shards, s.lacking = len(all), make([]uint64, (len(all)+63)/64)
+		for shard := range all {
+			if s.wants(&all[shard]) {
+				s.lacking[shard/64] |= 1 << (shard % 64)
+			}
 		}
 	}
 	for i := range s.lacking {

@@ -22,6 +22,7 @@ type Subscriber struct {
 	random      *rand.Rand
 
 	source     string
+	session    election.SessionID
 	feed, part uint64 // part is the last that the source has applied
 	changed    []string
 	isChanged  map[string]bool
@@ -73,7 +74,8 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 
 // Tick keeps the feed going from the given member, and returns when there is more to do.
 func (s *Subscriber) Tick(now clock.Time, source string) (wake clock.Time) {
-	if source != s.source {
+	if source != s.source || s.participant.Session() != s.session {
+		s.session = s.participant.Session()
 		s.restart(source)
 	}
 	if s.inFlight == nil && len(s.changed) > 0 {
@@ -101,13 +103,16 @@ func (s *Subscriber) Broken() bool { return s.unanswered > 8 }
 func (s *Subscriber) Excuse() { s.unanswered = 0 }
 
 func (s *Subscriber) nextPart() *wire.Subscribe {
-	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1}
+	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1, Session: uint64(s.session)}
 	for room := transport.MaxMessage / 4; room > 0 && len(s.changed) > 0; s.changed = s.changed[1:] {
 		name := s.changed[0]
 		delete(s.isChanged, name)
-		if room -= len(name) + 2; s.participant.Needs(name) {
+		switch room -= len(name) + 2; {
+		case s.participant.NeedsAll(name):
 			part.Add = append(part.Add, name)
-		} else {
+		case s.participant.Needs(name):
+			part.AddOwn = append(part.AddOwn, name)
+		default:
 			part.Drop = append(part.Drop, name)
 		}
 	}

@@ -58,7 +58,9 @@ type Log struct {
 	tickAt  clock.Time
 	last    uint64 // the index of the last entry that Raft has handed over
 
-	committed []committedBatch
+	proposals     []*raftpb.Entry // since the last Tick
+	proposedBytes int
+	committed     []committedBatch
 	writer
 	transfers
 }
@@ -123,11 +125,23 @@ func (l *Log) Propose(now clock.Time, change *wire.Change) {
 	if change.Membership != nil {
 		if conf := l.state.Membership.ChangeTo(change.Membership); conf != nil {
 			conf.Context = data
+			l.flushProposals()
 			_ = l.raft.ProposeConfChange(conf)
 			return
 		}
 	}
-	_ = l.raft.Propose(data)
+	if l.proposedBytes+len(data) > transport.MaxMessage {
+		l.flushProposals()
+	}
+	l.proposals, l.proposedBytes = append(l.proposals, &raftpb.Entry{Data: data}), l.proposedBytes+len(data)
+}
+
+// flushProposals hands Raft the proposals together, because it sends each follower a message for each call.
+func (l *Log) flushProposals() {
+	if len(l.proposals) > 0 {
+		_ = l.raft.Step(&raftpb.Message{Type: raftpb.MsgProp.Enum(), From: new(l.id), Entries: l.proposals})
+		l.proposals, l.proposedBytes = nil, 0
+	}
 }
 
 // Campaign starts an election now, rather than at the time-out. Its pre-vote disturbs no leader.
@@ -184,7 +198,7 @@ func (l *Log) Tick(now clock.Time) (wake clock.Time) {
 		}
 		l.expireTransfers(now)
 	}
-	for l.applyCommitted(now) || l.raft.HasReady() {
+	for l.flushProposals(); l.applyCommitted(now) || l.raft.HasReady(); {
 		if l.raft.HasReady() {
 			l.carryOut(now, l.raft.Ready())
 		}

@@ -184,7 +184,7 @@ func (p *process) resume() {
 func (p *process) stand(standing bool) {
 	p.do(func(now clock.Time) {
 		for _, e := range p.world.Elections {
-			if p.node.Participant.Follow(e.Name, e.Name == election.Default); standing {
+			if p.node.Participant.Follow(e.Name, e.Name == election.Default || !p.host.Client); standing {
 				p.node.Participant.Stand(now, e.Name, &pb.Candidacy{Shards: uint32(e.Shards)})
 			} else {
 				p.node.Participant.Withdraw(now, e.Name)

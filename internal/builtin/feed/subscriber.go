@@ -65,7 +65,7 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 		s.transport.Send(from, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed, Number: update.Number}}}, route.Shortest)
 	}
 	switch {
-	case update.Part == 0 && s.part > 0:
+	case update.Number == 0 && update.Part < s.part: // the source lacks some of the list, or all
 		s.restart(s.source)
 	case s.inFlight != nil && update.Part == s.inFlight.Part:
 		s.part, s.inFlight, s.sendAt = update.Part, nil, now.Add(pingEvery)

@@ -63,7 +63,8 @@ func NewFounder(now clock.Time, config FounderConfig, transport transport.Transp
 	}
 }
 
-// ListenAgain starts the listening afresh, since until now the member could hear nobody.
+// ListenAgain starts the listening afresh, because until now the member could hear nobody, or because
+// a term of an earlier cluster still runs.
 func (f *Founder) ListenAgain(now clock.Time) { f.readyAt = now.Add(f.config.Listen) }
 
 // Tick returns the first membership once it may be founded, or else when to call again.

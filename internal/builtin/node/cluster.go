@@ -71,6 +71,11 @@ func (n *Node) admit(now clock.Time, from string, message *wire.Message) bool {
 		if n.founder != nil {
 			n.founder.Count(now, from, kind.Blank)
 		}
+	case *wire.Message_Renew:
+		// A client's term can outlive every member, and a new cluster would know nothing of its lease.
+		if n.founder != nil && kind.Renew.GetActing() {
+			n.founder.ListenAgain(now)
+		}
 	}
 	ours := message.Cluster == n.membership.GetCluster()
 	asks := message.GetRenew() != nil || message.GetQuestion() != nil || message.GetBlank() != nil

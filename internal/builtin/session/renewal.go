@@ -106,9 +106,9 @@ func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
 	round := &wire.Renew{Key: r.key, Sent: int64(now), Interval: int64(p.interval), Version: r.membership.Version}
 	// A session that hears no majority asks for nothing, and stays silent as far as revocation goes.
 	// Otherwise one that can send but not hear would block its queues for ever.
-	round.Session = uint64(r.participant.Session())
+	round.Session, round.Acting = uint64(r.participant.Session()), r.participant.Acting()
 	if round.Session != 0 && r.connected {
-		round.Length, round.Patience, round.Acting = int64(p.length), int64(p.patience), r.participant.Acting()
+		round.Length, round.Patience = int64(p.length), int64(p.patience)
 		if p.length > r.maxLength {
 			r.maxLength = withHeadroom(p.length)
 			r.participant.RaiseMaxLease(r.maxLength)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
 	"github.com/caucus/caucus/internal/election"
 )
 
@@ -113,4 +114,46 @@ func TestIdleTrafficDoesNotFollowTheShards(t *testing.T) {
 	if few, many := idle(2), idle(election.MaxShards); many > few+few/20 {
 		t.Errorf("%d packets with 2 shards, and %d with %d", few, many, election.MaxShards)
 	}
+}
+
+// A member is left with only the first part of a client's list of elections. A link that flaps does
+// that too, since the member keeps one list for each path that the client has used.
+func TestFeedThatLacksLaterPartsStartsAgain(t *testing.T) {
+	c := fleet(t, 1, 1, 1)
+	var forgetLaterParts func()
+	c.Drop = func(from string, to *Host, m *wire.Message) bool {
+		if from[0] == '@' && m.GetSubscribe().GetPart() == 1 {
+			forgetLaterParts = func() {
+				c.restart(to.Name)
+				to.process.inject(from, m)
+			}
+		}
+		return false
+	}
+	client := c.start().Holder
+	leadAlso := func(name string) {
+		c.Elections = append(c.Elections, Election{Name: name, Shards: 1})
+		client.Stand(true)
+		c.await("no new leader of "+name, 10*time.Second, func() bool { return c.Leading(name, 0) != nil })
+	}
+	leadAlso("second")
+	forgetLaterParts()
+	leadAlso("third")
+}
+
+// Every disk is lost under a client whose lease outlasts the founders' usual listening.
+func TestFoundingWaitsForAClientThatStillLeads(t *testing.T) {
+	c := fleet(t, 1, 1, 1)
+	c.Grace = time.Minute
+	c.Host("client0").Lease, c.Host("client0").Stopping = 30*time.Second, time.Hour
+	first := c.start()
+	for _, member := range c.Members() {
+		member.Wipe()
+		member.Stand(true)
+	}
+	c.run(first.End() - c.Now - 4500*time.Millisecond) // by when it sends only probes
+	for _, member := range c.Members() {
+		member.Start()
+	}
+	c.next(first, 15*time.Second)
 }

@@ -94,6 +94,8 @@ var mutants = []mutant{
 		replace("blank.Nonce == f.nonce", "blank.Nonce != 0")},
 	{"founding listens first", "WipedFoundersListenForTheLiveCluster", "second cluster", "builtin/membership/founder.go",
 		replace("now.Add(config.Listen)", "now")},
+	{"founding waits for a term that still runs", "FoundingWaitsForAClientThatStillLeads", overlap, "builtin/node/cluster.go",
+		replace("n.founder != nil && kind.Renew.GetActing()", "false")},
 	{"a short list needs leave to found", "ShortListFoundsOnlyAfterInit", "wrong founding", "builtin/membership/founder.go",
 		replace("minUnattended = 3", "minUnattended = 1")},
 
@@ -112,6 +114,8 @@ var mutants = []mutant{
 		replace("reach = route.Flood", "reach = route.Shortest")},
 	{"a deaf session stays silent", "SuccessorThatCannotHearBlocksNobody", vacant, "builtin/session/renewal.go",
 		replace("round.Session != 0 && r.connected", "round.Session != 0")},
+	{"a feed that lacks a part starts again", "FeedThatLacksLaterPartsStartsAgain", vacant, "builtin/feed/subscriber.go",
+		replace("update.Part < s.part", "update.Part == 0 && s.part > 0")},
 	{"members relay for clients", "ClientThatReachesOneMemberKeepsItsTerm", deposed, "builtin/node/post.go",
 		replace("n.member != nil || n.grantAt[name] >= since", "true")},
 	{"any member tells a client of its turn", "ClientSucceedsInTwoHopsThoughItsOwnMemberDies", vacant, "builtin/member/endings.go",

@@ -16,6 +16,13 @@ import (
 
 const token = 5_000_000
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // stored is a member of a, b and c. Session 2 leads, and its checkpoint is not known to be committed.
 func stored(t *testing.T) *wire.Record {
 	record := &wire.Record{
@@ -39,9 +46,7 @@ func stored(t *testing.T) *wire.Record {
 			&pb.Operation{Election: "billing", Token: token, Kind: &pb.Operation_WriteCheckpoint{WriteCheckpoint: []byte("invoice 12")}}),
 	} {
 		data, err := proto.Marshal(&wire.Change{Command: command})
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		record.Entries = append(record.Entries, &wire.Entry{Index: uint64(i + 2), Term: 1, Data: data})
 	}
 	return record
@@ -51,21 +56,15 @@ func TestTheNewClusterKeepsWhatOutlivesSessions(t *testing.T) {
 	for name, now := range map[string]int64{"with a good clock": 2 * token, "with a clock that has gone back": 1} {
 		t.Run(name, func(t *testing.T) {
 			survivor, err := Read(stored(t))
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			if survivor.LongestLease != 3*time.Second {
 				t.Errorf("the longest lease is %v", survivor.LongestLease)
 			}
 			old := survivor.Membership()
 			record, err := survivor.Found(Founding{Cluster: 12, Name: "c", ID: 3, Peers: map[string]string{"c": "c:1", "d": "d:1"}, Now: time.UnixMicro(now)})
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			got, err := state.Restore(record.Snapshot)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			m, table := got.Membership, got.Table
 			if !m.Supersedes(old) || old.Supersedes(m) || !slices.Equal(m.Replaces, []uint64{10, 11}) ||
 				!slices.Equal(m.VoterNames(), []string{"c"}) || len(m.Members) != 2 || m.Named("d").GetId() != 0 {

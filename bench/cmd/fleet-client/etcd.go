@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
+	"google.golang.org/grpc"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	// A shard has as many campaigners as Caucus keeps claims in its queue. If every replica campaigned
 	// for every shard, as it would have to without knowing the others, etcd would take far longer.
 	campaigners = 3
+	// With every campaign in flight at once, the sessions' keep-alives wait so long that they expire.
+	callsInFlight = 320
 )
 
 type etcdReplica struct {
@@ -24,7 +27,14 @@ type etcdReplica struct {
 }
 
 func joinEtcd(ctx context.Context, s settings) (replica, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: s.servers, Context: ctx})
+	turns := make(chan struct{}, max(16, callsInFlight/s.replicas))
+	takeTurns := grpc.WithChainUnaryInterceptor(
+		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			turns <- struct{}{}
+			defer func() { <-turns }()
+			return call(ctx, method, request, reply, conn, options...)
+		})
+	client, err := clientv3.New(clientv3.Config{Endpoints: s.servers, Context: ctx, DialOptions: []grpc.DialOption{takeTurns}})
 	if err != nil {
 		return nil, err
 	}

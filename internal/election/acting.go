@@ -134,14 +134,16 @@ func (p *Participant) releaseTerm(now clock.Time, e *local, term *Term, failed b
 
 // release is final: once out of the copy, no merge brings the claim back.
 func (p *Participant) release(e *local, shard int, token uint64, release *pb.Release) {
-	p.emit(&pb.Operation{Election: e.name, Shard: uint32(shard), Token: token, Kind: &pb.Operation_Release{Release: release}}, nil)
+	serial := p.emit(&pb.Operation{Election: e.name, Shard: uint32(shard), Token: token, Kind: &pb.Operation_Release{Release: release}}, nil)
 	if shard >= len(e.queues) {
 		return
 	}
 	q := &e.queues[shard]
 	if i := q.index(token); i >= 0 {
 		q.claims, q.vacated = slices.Delete(q.claims, i, i+1), cmp.Or(release.Reason, q.vacated)
-		p.claims--
+		if p.claims--; serial != 0 && i < len(q.claims) {
+			p.Outbox.pending[len(p.Outbox.pending)-1].awaited = true
+		}
 		p.announce(e, shard)
 	}
 }

@@ -20,12 +20,14 @@ type Outbox struct {
 
 type pendingOperation struct {
 	op *pb.Operation
+	// awaited marks a release that a later claim may be waiting for.
+	awaited bool
 	// done gets the outcome, or nil if the session ends first.
 	done func(clock.Time, *pb.Outcome)
 }
 
 func (o *Outbox) add(op *pb.Operation, done func(clock.Time, *pb.Outcome)) (serial uint64) {
-	o.pending = append(o.pending, pendingOperation{op, done})
+	o.pending = append(o.pending, pendingOperation{op: op, done: done})
 	return o.Last()
 }
 
@@ -40,6 +42,9 @@ func (o *Outbox) Empty() bool { return len(o.pending) == 0 }
 
 // At returns a pending operation.
 func (o *Outbox) At(serial uint64) *pb.Operation { return o.pending[serial-o.acked-1].op }
+
+// Awaited reports whether a pending operation is a release that another session may be waiting for.
+func (o *Outbox) Awaited(serial uint64) bool { return o.pending[serial-o.acked-1].awaited }
 
 // Batch returns the oldest pending operations: about size bytes of them, and at least one.
 func (o *Outbox) Batch(session SessionID, size int) *pb.Batch {

@@ -154,6 +154,9 @@ func (p *Publisher) Subscribe(now clock.Time, from string, request *wire.Subscri
 				p.mark(added, election.AllShards)
 			}
 		}
+		if s.heardAt = now; s.ready {
+			return // the update that is about to go acknowledges this part
+		}
 	}
 	p.Received(now, from, &wire.Received{Feed: request.Feed})
 }

@@ -20,7 +20,7 @@ const (
 	retryWrite   = 500 * time.Millisecond
 	// The log is compacted once it outweighs the last snapshot, so that the disk's work stays in
 	// proportion to the entries. A floor spares a small table from being rewritten all the time.
-	defaultMinLog = 256 << 10
+	defaultMinLog = 1 << 20
 	entryOverhead = 100 // a guess at what an entry costs beyond its data
 )
 

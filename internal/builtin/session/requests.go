@@ -86,11 +86,12 @@ func (r *Requester) acknowledged(now clock.Time, reply *wire.Reply) {
 	}
 }
 
-// announceReleases tells every member of new releases at once, so that no successor waits for the log.
+// announceReleases tells every member at once of releases that have successors, so that none of those
+// waits for the log.
 func (r *Requester) announceReleases(now clock.Time) (wake clock.Time) {
 	outbox := &r.participant.Outbox
 	r.announced = max(r.announced, outbox.Acked())
-	for r.announced < outbox.Last() && outbox.At(r.announced+1).GetRelease() == nil {
+	for r.announced < outbox.Last() && !outbox.Awaited(r.announced+1) {
 		r.announced++
 	}
 	if r.announced < outbox.Last() && now >= r.announcedAt.Add(releaseGap) {
@@ -108,7 +109,7 @@ func (r *Requester) sendReleases(first, last uint64) (through uint64) {
 	released := &wire.Released{Session: uint64(r.participant.Session()), Key: r.key}
 	size := 0
 	for through = first - 1; through < last && size < transport.MaxMessage; through++ {
-		if op := r.participant.Outbox.At(through + 1); op.GetRelease() != nil {
+		if op := r.participant.Outbox.At(through + 1); r.participant.Outbox.Awaited(through + 1) {
 			released.Operations, size = append(released.Operations, op), size+proto.Size(op)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caucus/caucus/internal/election"
@@ -216,7 +217,7 @@ func (r *report) listElections(names []string) {
 				summary.Holders[holder.Name]++
 			}
 		}
-		if e.Group == jobstate.Group {
+		if e.Group == jobstate.Group && strings.HasPrefix(name, jobstate.Prefix) {
 			job, _ := jobstate.Decode(e.Shards[0].Checkpoint.GetValue()) // a job that is just starting has none
 			summary.Job = &job
 		} else if e.Group != "" {

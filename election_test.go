@@ -141,7 +141,7 @@ func TestGroupIsSpreadAndShowsItsCheckpoints(t *testing.T) {
 		b.startAll(nil)
 		for _, node := range b.nodes {
 			for job := range 6 {
-				go node.Election(fmt.Sprint("job", job)).InGroup("cron").Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+				go node.Election(fmt.Sprint("job", job)).InGroup("jobs").Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
 					return errors.Join(term.Checkpoint(ctx, []byte(term.Election())), idle(ctx, term))
 				})
 			}
@@ -149,7 +149,7 @@ func TestGroupIsSpreadAndShowsItsCheckpoints(t *testing.T) {
 		}
 		wantHolders(t, b.nodes["a"], map[string]int{"a": 2, "b": 2, "c": 2})
 		for _, e := range b.nodes["a"].Status().Elections {
-			if e.Group != "cron" || string(e.Checkpoint) != e.Name {
+			if e.Group != "jobs" || string(e.Checkpoint) != e.Name {
 				t.Errorf("got %+v", e)
 			}
 		}

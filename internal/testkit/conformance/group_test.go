@@ -84,6 +84,10 @@ func (g *group) setRoundTrip(a, b string, roundTrip time.Duration) {
 	g.network.SetDelay(b, a, roundTrip/2)
 }
 
+// starting lets few nodes start at once. Their handshakes are the suite's main cost, and on a busy host
+// a crowd of them would all time out together.
+var starting = make(chan struct{}, 3)
+
 // start runs a node that does not stand yet.
 func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	g.t.Helper()
@@ -108,7 +112,9 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 		change(&config)
 	}
 	var err error
+	starting <- struct{}{}
 	m.Node, err = caucus.Start(g.t.Context(), config)
+	<-starting
 	must(g.t, err)
 	g.t.Cleanup(func() { must(g.t, m.Close()) })
 	g.members[name] = m
@@ -298,4 +304,14 @@ func (g *group) spread(election string, want map[string]int) (owners map[int]*te
 		return maps.Equal(held, want)
 	})
 	return owners
+}
+
+// settlesOn waits until the named node leads, whoever a slow start let lead first.
+func (g *group) settlesOn(name string) *term {
+	g.t.Helper()
+	for {
+		if term := g.next(); term.name == name {
+			return term
+		}
+	}
 }

@@ -277,11 +277,11 @@ func firstRoleCoversTheDefaultElection(t *testing.T, s apiServer) {
 	b := s.backend()
 	b.engine = func(_ testing.TB, address string) caucus.Engine { return kube.New(s.config(address, user), namespace) }
 	g := newGroup(t, b)
-	s.Grant(t, user, fmt.Sprintf(`[
+	s.Grant(t, user, fmt.Sprintf(`
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, update], resourceNames: [%s]},
-		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}]`, g.cluster))
+		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}`, g.cluster))
 	g.standAll(g.start("a", withPriority(1)), g.start("b"))
-	first := g.nextOf("a")
+	first := g.settlesOn("a")
 	err := g.members["a"].Election("billing").Lead(g.patient(), func(context.Context, *caucus.Term) error { return nil })
 	wantError(t, err, "forbidden", "resources: [leases]")
 	g.stays(first, time.Second)

@@ -187,7 +187,7 @@ func bestPlacedLeads(t *testing.T, g *group) {
 	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
 	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
 	g.standAll(witness, g.start("a"), g.start("b"), g.start("c"), g.start("d"))
-	g.agree(g.nextOf("d"))
+	g.agree(g.settlesOn("d"))
 	eventually(t, "the succession is c, b, a", func() bool {
 		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
 	})
@@ -197,7 +197,7 @@ func bestPlacedLeads(t *testing.T, g *group) {
 
 func priorityTakesTheLeadBack(t *testing.T, g *group) {
 	g.standAll(g.start("a"), g.start("b", withPriority(1)), g.start("c", withPriority(2)))
-	g.stays(g.nextOf("c"), g.lease)
+	g.stays(g.settlesOn("c"), g.lease)
 	g.close("c")
 	g.nextOf("b")
 	back := time.Now()
@@ -231,7 +231,7 @@ func transferPins(t *testing.T, g *group) {
 		g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" })
 	}
 	g.standAll(slices.Collect(maps.Values(g.members))...)
-	g.nextOf("a")
+	g.settlesOn("a")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	client := caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}

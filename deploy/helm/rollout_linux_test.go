@@ -65,8 +65,12 @@ func playRollout(t *testing.T, set *appsv1.StatefulSet, service *corev1.Service)
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement || service.Spec.ClusterIP != corev1.ClusterIPNone || !service.Spec.PublishNotReadyAddresses {
 		t.Fatal("the pods must start together, and have names before they are ready")
 	}
+	// The volumes are in memory, since a disk that other tests keep busy would stall every member at once.
+	dir, err := os.MkdirTemp("/dev/shm", "caucus-rollout")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	k := &kubelet{
-		T: t, set: set, domain: service.Name + "." + service.Namespace + ".svc.cluster.local", dir: t.TempDir(), pods: map[string]*exec.Cmd{},
+		T: t, set: set, domain: service.Name + "." + service.Namespace + ".svc.cluster.local", dir: dir, pods: map[string]*exec.Cmd{},
 		lastAddress: netip.AddrFrom4([4]byte{127, byte(1 + rand.IntN(250)), byte(rand.IntN(250)), 1}),
 	}
 	k.serveDNS()

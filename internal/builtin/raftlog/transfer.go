@@ -86,12 +86,12 @@ func (l *Log) Serve(now clock.Time, from uint64, request *wire.Fetch) {
 func (l *Log) expireTransfers(now clock.Time) {
 	for _, id := range slices.Sorted(maps.Keys(l.sending)) {
 		if now.Sub(l.sending[id]) >= transferSilence {
-			delete(l.sending, id)
 			l.raft.ReportSnapshot(id, raft.SnapshotFailure)
+			// Only the end of a transfer drops the offer, since a new one has no receiver until it is sent.
+			if delete(l.sending, id); len(l.sending) == 0 {
+				l.offered = nil
+			}
 		}
-	}
-	if len(l.sending) == 0 {
-		l.offered = nil
 	}
 }
 

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
 	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
 	"github.com/caucus/caucus/internal/election"
 )
@@ -124,6 +127,32 @@ func TestMemberCatchesUpFromALargeSnapshotThroughLoss(t *testing.T) {
 	c.Loss = 0.05
 	away.Start()
 	c.await("the member has not caught up", 30*time.Second, func() bool { return away.Snapshot().CaughtUp })
+}
+
+// At these distances, the answer that makes the log's leader offer a snapshot comes just before its next tick.
+func TestFirstOfferOfASnapshotIsServed(t *testing.T) {
+	for delay := 73 * time.Millisecond; delay < 78*time.Millisecond; delay += time.Millisecond {
+		c := lan(t, 1, "a", "b", "c")
+		c.Delay = func(_, _ *Host) time.Duration { return delay }
+		c.start()
+		for _, host := range c.Hosts {
+			host.Stand(false)
+		}
+		c.run(5 * time.Second)
+		offers := 0
+		c.drop(func(_, _ string, m *wire.Message) bool {
+			if msg := new(raftpb.Message); proto.Unmarshal(m.GetRaft(), msg) == nil && msg.GetType() == raftpb.MsgSnap {
+				offers++
+			}
+			return false
+		})
+		away := c.Hosts[(c.logLeader().Index+1)%3]
+		away.Wipe()
+		away.Start()
+		if c.await("the member has no snapshot", 30*time.Second, away.Disk.joined); offers != 1 {
+			c.fatalf("%d offers of a snapshot at a delay of %v", offers, delay)
+		}
+	}
 }
 
 func TestStalledDiskEndsNoTermAndLosesTheLog(t *testing.T) {

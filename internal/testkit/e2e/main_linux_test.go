@@ -22,6 +22,12 @@ func TestMain(m *testing.M) {
 		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: dialTestDNS}
 		os.Exit(cli.Main())
 	case "job":
+		if len(os.Args) == 1 { // as the recipes start it, each host in a directory of its own
+			os.Args = append(os.Args, idle)
+			if err := os.Chdir(os.Getenv("TEST_JOB_DIR")); err != nil {
+				panic(err)
+			}
+		}
 		fmt.Fprintln(os.Stderr, "job:", job(os.Args[1]))
 		os.Exit(99)
 	case "helper":

@@ -15,13 +15,15 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/web"
 )
 
-// solo starts a real node. Its lease outlasts the stalls of a busy machine.
+// solo starts a real node. Its lease outlasts the stalls of a busy machine, and its clock may be a fake one.
 func solo(t testing.TB) *caucus.Node {
 	t.Helper()
-	node, err := caucus.Start(t.Context(), caucus.Config{Solo: true, Lease: 2 * time.Second})
+	node, err := caucus.Start(inject.With(t.Context(), inject.Parts{Clock: clock.Runtime()}), caucus.Config{Solo: true, Lease: 2 * time.Second})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -285,4 +287,18 @@ func BenchmarkLeader(b *testing.B) {
 			handler.ServeHTTP(httptest.NewRecorder(), request)
 		}
 	})
+}
+
+func BenchmarkLeaderOfAShard(b *testing.B) {
+	node := solo(b)
+	orders := node.Shards("orders", 64)
+	stand(b, orders.Lead)
+	for orders.Term(7) == nil {
+		time.Sleep(time.Millisecond)
+	}
+	handler, request := web.Handler(node), httptest.NewRequest(http.MethodGet, "/leader?election=orders&shard=7", nil)
+	b.ReportAllocs()
+	for b.Loop() {
+		handler.ServeHTTP(httptest.NewRecorder(), request)
+	}
 }

@@ -22,7 +22,7 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch five nodes elect a leader, lose it and recover",
 		Long: `Run five real nodes in this process, on the emulated delays of five AWS regions. The demo
-shows their vote, kills the leader, cuts links, and prints what each step measured.
+shows their vote, crashes the leader, cuts links, moves shards, and prints what each step measured.
 
 With --http it stays up instead, and serves a page on which you do the killing and cutting.`,
 		Example: "  caucus demo\n  caucus demo --http :8080",

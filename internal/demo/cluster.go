@@ -9,20 +9,20 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/testkit/wan"
 	"github.com/caucus/caucus/vote"
 )
 
 const (
 	clusterName = "demo"
-	// windDown is how long the work takes to stop, if its lease allows. It is more than the notice
-	// that a leader gets, so one that is cut off acts until the last instant.
-	windDown = 100 * time.Millisecond
+	// The second election has shards, in a number that four nodes and five can both share evenly.
+	shardedElection = "orders"
+	shardCount      = 20
 )
 
 func regions() []string {
@@ -35,7 +35,7 @@ type Cluster struct {
 	secret  string
 	dir     string
 	sticky  bool
-	ledger  ledger
+	terms   recorder
 	running sync.WaitGroup
 
 	lifecycle sync.Mutex // held throughout a revival, so that a node never runs twice
@@ -44,14 +44,8 @@ type Cluster struct {
 	members map[string]*member
 	cuts    map[link]bool
 	rule    vote.Rule
+	sharded bool // the nodes stand for the shards too
 	closed  bool
-}
-
-// member is one run of a node, from its start to its death.
-type member struct {
-	node   *caucus.Node
-	unplug func() error
-	killed atomic.Bool
 }
 
 // link holds two names in order.
@@ -59,9 +53,9 @@ type link [2]string
 
 func linkOf(a, b string) link { return link{min(a, b), max(a, b)} }
 
-// Start starts the nodes, with their data in a temporary directory that Close removes. A sticky
-// cluster's lead never moves for latency alone, which in a tour would pass for the effect of a fault.
-func Start(ctx context.Context, sticky bool) (*Cluster, error) {
+// Start starts the nodes, with their data in a temporary directory that Close removes. For a tour, the
+// shards come later, and the lead never moves for latency alone, which would pass for the effect of a fault.
+func Start(ctx context.Context, forTour bool) (*Cluster, error) {
 	network, err := emulateAWS()
 	if err != nil {
 		return nil, err
@@ -71,8 +65,8 @@ func Start(ctx context.Context, sticky bool) (*Cluster, error) {
 		return nil, fmt.Errorf("making a directory for the nodes' data: %w; set TMPDIR to one that is writable", err)
 	}
 	c := &Cluster{
-		network: network, secret: caucus.NewSecret(), dir: dir, sticky: sticky,
-		ledger: ledger{opened: time.Now()}, members: map[string]*member{}, cuts: map[link]bool{},
+		network: network, secret: caucus.NewSecret(), dir: dir, sticky: forTour, sharded: !forTour,
+		terms: recorder{opened: time.Now()}, members: map[string]*member{}, cuts: map[link]bool{},
 	}
 	for _, name := range regions() {
 		if err := c.launch(ctx, name); err != nil {
@@ -106,53 +100,31 @@ func (c *Cluster) launch(ctx context.Context, name string) error {
 	if c.closed {
 		return caucus.ErrClosed
 	}
-	conn := c.network.Listen(name)
-	node, err := caucus.Start(ctx, caucus.Config{
+	conn, guard := c.network.Listen(name), newGuard()
+	node, err := caucus.Start(inject.With(ctx, inject.Parts{Guard: guard, Isolated: true}), caucus.Config{
 		Cluster: clusterName, Name: name, Peers: c.network.Peers(regions()...), Secrets: []string{c.secret},
 		DataDir: filepath.Join(c.dir, name), Conn: conn, Rule: c.rule, Sticky: c.sticky,
 	})
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", name, err)
 	}
-	m := &member{node: node, unplug: conn.Close}
+	m := &member{node: node, guard: guard, unplug: conn.Close}
 	c.members[name] = m
-	c.running.Go(func() {
-		// The work never fails or resigns, so Lead returns only when the node is closed.
-		_ = node.Lead(context.WithoutCancel(ctx), func(ctx context.Context, term *caucus.Term) error {
-			c.work(ctx, m, term)
-			return nil
-		})
-	})
+	m.stand(caucus.DefaultElection, 1, &c.terms)
+	if c.sharded {
+		m.stand(shardedElection, shardCount, &c.terms)
+	}
 	return nil
 }
 
-// work is what a leader does: it keeps the ledger told until when it claims to lead.
-func (c *Cluster) work(ctx context.Context, m *member, term *caucus.Term) {
-	entry := c.ledger.begin(m.node.Name(), term.Token(), m.node.Leader().Cause)
-	var deadline time.Time
-	for {
-		renewed, now := term.Renewed(), time.Now()
-		if left := term.Remaining(); left > 0 {
-			deadline = now.Add(left)
-			c.ledger.claim(entry, deadline)
-		}
-		if ctx.Err() != nil {
-			break
-		}
-		select {
-		case <-renewed:
-		case <-ctx.Done():
-		}
+// standForShards makes every node, now and after a restart, a candidate for the shards.
+func (c *Cluster) standForShards() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sharded = true
+	for _, m := range c.members {
+		m.stand(shardedElection, shardCount, &c.terms)
 	}
-	// Nobody can tell a killed leader from a paused one, so its claim stands to the end of its lease.
-	if !m.killed.Load() {
-		if stop := time.Now().Add(windDown); stop.Before(deadline) {
-			deadline = stop
-		}
-		c.ledger.claim(entry, deadline)
-		time.Sleep(time.Until(deadline))
-	}
-	c.ledger.end(entry)
 }
 
 func checkMembers(names ...string) error {
@@ -170,14 +142,21 @@ func (c *Cluster) member(name string) *member {
 	return c.members[name]
 }
 
-// kill ends a node as a crash would: it is off the network before it can say goodbye.
-func (c *Cluster) kill(name string) {
+// kill ends a node, which is off the network before it can say goodbye.
+func (c *Cluster) kill(name string, how fate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m := c.members[name]; !m.killed.Swap(true) {
-		_ = m.unplug()                              // it cannot fail
-		c.running.Go(func() { _ = m.node.Close() }) // a second Close gives the same error
+	m := c.members[name]
+	if !m.fate.CompareAndSwap(alive, how) {
+		return
 	}
+	_ = m.unplug()                              // it cannot fail
+	c.running.Go(func() { _ = m.node.Close() }) // a second Close gives the same error
+	c.running.Go(func() {
+		if m.leading.Wait(); how == crashed {
+			m.guard.prove(c.network.Open(name))
+		}
+	})
 }
 
 // revive starts a killed node again, from its disk.
@@ -185,7 +164,7 @@ func (c *Cluster) revive(ctx context.Context, name string) error {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()
 	m := c.member(name)
-	if !m.killed.Load() {
+	if !m.killed() {
 		return nil
 	}
 	if err := m.node.Close(); err != nil {
@@ -223,7 +202,7 @@ func (c *Cluster) Close() (err error) {
 	c.closed = true
 	c.mu.Unlock()
 	for name := range c.members {
-		c.kill(name)
+		c.kill(name, unplugged)
 	}
 	c.running.Wait()
 	for _, m := range c.members {

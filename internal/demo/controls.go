@@ -50,7 +50,11 @@ func (c *Cluster) switchNode(r *http.Request) error {
 	if r.Method == http.MethodDelete {
 		return c.revive(r.Context(), name)
 	}
-	c.kill(name)
+	how := crashed
+	if r.URL.Query().Has("silently") {
+		how = unplugged
+	}
+	c.kill(name, how)
 	return nil
 }
 
@@ -85,7 +89,7 @@ func (c *Cluster) faults() faults {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return faults{
-		Killed: slices.DeleteFunc(regions(), func(name string) bool { return !c.members[name].killed.Load() }),
+		Killed: slices.DeleteFunc(regions(), func(name string) bool { return !c.members[name].killed() }),
 		Cut:    slices.AppendSeq([]link{}, maps.Keys(c.cuts)),
 		Rule:   c.rule, Rules: vote.Rules(),
 	}

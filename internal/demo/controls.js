@@ -3,10 +3,13 @@ import { h } from "./dom.js";
 
 let faults = null;
 let failure = "";
+let death = "crash";
+
+const deaths = { crash: "a click crashes a node", silence: "a click silences it" };
 
 async function send(method, ...path) {
   try {
-    const response = await fetch(`demo/${path.map(encodeURIComponent).join("/")}`, { method });
+    const response = await fetch(`demo/${path.map(encodeURIComponent).join("/")}${death === "silence" ? "?silently" : ""}`, { method });
     failure = await response.text();
   } catch {
     failure = ""; // the page says that the demo has gone
@@ -25,6 +28,7 @@ export const controls = {
       node.killed = faults.killed.includes(node.name);
       if (node.killed) Object.assign(node, { role: "unreachable", ballot: [], score: null, mean_rtt_ms: null, quorum_rtt_ms: null });
     }
+    status.succession = status.succession.filter((name) => !faults.killed.includes(name));
     for (const link of status.links) {
       link.cut = faults.cut.some((ends) => ends.includes(link.from) && ends.includes(link.to));
       if (faults.killed.includes(link.from) || faults.killed.includes(link.to)) Object.assign(link, { state: "dead", rtt_ms: null });
@@ -36,6 +40,9 @@ export const controls = {
 
   panel: () => h("div.panel", {},
     h("p.note", { role: "alert" }, failure),
+    h("div.switch", { role: "group", "aria-label": "How a node dies" }, Object.entries(deaths).map(([kind, text]) =>
+      h("button", { "data-death": kind, "aria-pressed": String(kind === death), onclick: () => { death = kind; controls.onchange(); } }, text))),
+    h("p.note", {}, "A crash is proved by the node's guard, in one hop. Silence costs a lease."),
     h("div.switch", { role: "group", "aria-label": "Rule" }, faults.rules.map((rule) =>
       h("button", { "data-rule": rule, "aria-pressed": String(rule === faults.rule), onclick: () => send("PUT", "rule", rule) }, rule))),
     h("p.note", {}, "A new rule reorders the succession at once. A sitting leader makes way only for a round trip that is clearly lower, and stays so.")),

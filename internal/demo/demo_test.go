@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,10 +47,23 @@ func TestTour(t *testing.T) {
 			t.Errorf("no new term followed: %+v", step)
 		}
 	}
-	for _, term := range cluster.ledger.read() {
-		if term.Cause == "resigned" {
+	for i, nodes := range map[int]int{6: 5, 7: 4, 8: 5} {
+		if owners := slices.Compact(slices.Sorted(slices.Values(result.Steps[i].Owners))); len(owners) != nodes || owners[0] == "" {
+			t.Errorf("the shards are not all on %d nodes: %+v", nodes, result.Steps[i])
+		}
+	}
+	recorded, err := view{cluster}.Client().History(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var details []string
+	for _, term := range recorded.Terms {
+		if details = append(details, term.Detail); term.Cause == "resigned" {
 			t.Errorf("a killed leader handed over to %s", term.Leader)
 		}
+	}
+	if all := strings.Join(details, "; "); !strings.Contains(all, "crashed") || !strings.Contains(all, "silent") {
+		t.Errorf("the cluster did not see both a proved crash and silence: %s", all)
 	}
 	if strings.Contains(text.String(), "\x1b") || !strings.Contains(text.String(), "No overlap") {
 		t.Error("the story is not plain text that ends in its verdict")
@@ -94,7 +108,7 @@ func TestControlsRefuseOtherSitesAndBadInput(t *testing.T) {
 func TestNodesCanStillBeRevivedOnceAllAreKilled(t *testing.T) {
 	cluster := start(t)
 	for _, name := range regions() {
-		cluster.kill(name)
+		cluster.kill(name, crashed)
 	}
 	if status := (view{cluster}).Status(); len(status.Nodes) != 5 || len(status.Links) != 10 {
 		t.Errorf("the page would have nothing to click: %+v", status)
@@ -114,11 +128,12 @@ func TestAClickKillsTheLeaderAndAnotherLeads(t *testing.T) {
 	t.Cleanup(server.Close)
 	page := browsertest.Open(t, server.URL)
 
+	cluster.standForShards()
 	first := page.Text(".node.leader b")
 	node := fmt.Sprintf(`[data-node="%s"]`, first)
 	page.Click(node)
 	page.Await(node + `[title^="Revive"]`)
-	if next := page.Text(".node.leader:not(" + node + ") b"); cluster.member(next).killed.Load() || !cluster.member(first).killed.Load() {
+	if next := page.Text(".node.leader:not(" + node + ") b"); cluster.member(next).killed() || !cluster.member(first).killed() {
 		t.Errorf("%s leads after a click on %s, with %+v", next, first, cluster.faults())
 	}
 	page.Await(".terms .badge.failover")
@@ -132,11 +147,22 @@ func TestAClickKillsTheLeaderAndAnotherLeads(t *testing.T) {
 	page.Press(link)
 	page.Await(link + ".direct:not(.cut)")
 
+	page.Picture("demo")
 	page.Click(`[data-rule="quorum"]`)
 	page.Await(`[data-rule="quorum"][aria-pressed="true"]`)
 	page.Await(`.members:not(:has(.bar))`) // the nodes have dropped their ballots' scores
 
-	if terms := cluster.ledger.read(); terms.overlap(0) > 0 || !terms.tokensRise() {
+	page.Click(`.elections a[href$="=orders"]`)
+	page.Await(".shards .holders li")
+	page.Click(`[data-death="silence"]`)
+	page.Click(node)
+	page.Await(node + `[title^="Revive"]`)
+	page.Await(`.hero:not(.vacant) ~ .cards .holders li:nth-child(4):last-child`)
+	if fate := cluster.member(first).fate.Load(); fate != unplugged {
+		t.Errorf("the fate of %s is %d, want silence", first, fate)
+	}
+
+	if terms := cluster.terms.read(); terms.overlap(0) > 0 || !terms.tokensRise() {
 		t.Errorf("terms overlap or tokens fall: %+v", terms)
 	}
 }

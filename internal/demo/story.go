@@ -74,15 +74,11 @@ func (s *story) election(e Election, took time.Duration) {
 }
 
 func ballotTable(e Election) report.Table {
-	roundTrips := map[link]caucus.Millis{}
-	for _, l := range e.Links {
-		roundTrips[linkOf(l.From, l.To)] = l.RTT
-	}
 	table := report.Table{Header: []string{"voter", "1st", "2nd", "3rd", "4th"}, TextColumns: 5}
 	for _, node := range e.Nodes {
 		row := []string{node.Name}
-		for _, choice := range node.Ballot {
-			row = append(row, choice+"\n"+faint(ms(roundTrips[linkOf(node.Name, choice)])))
+		for i, choice := range node.Ballot {
+			row = append(row, choice+"\n"+faint(ms(node.BallotRTT[i])))
 		}
 		table.Rows = append(table.Rows, row)
 	}
@@ -105,13 +101,13 @@ func rankingTable(e Election) report.Table {
 }
 
 func (s *story) failover(before, after caucus.Status, took, clearance time.Duration) {
-	standing := "which was next in line"
+	place := "which was next in line"
 	if next := before.Succession[0]; next != after.Leader {
-		standing = "ahead of " + next
+		place = "ahead of " + next
 	}
-	s.say("%s, %s, takes over in %s.", stress(after.Leader), standing, spell(took))
+	s.say("%s, %s, takes over in %s.", stress(after.Leader), place, spell(took))
 	if clearance >= 0 {
-		s.say("By then the lease of %s had been over for %s.", before.Leader, ms(clock.Milliseconds(clearance)))
+		s.say("By then %s had been unable to act for %s.", before.Leader, ms(clock.Milliseconds(clearance)))
 	}
 }
 
@@ -132,20 +128,52 @@ func (s *story) mended(after caucus.Status, took time.Duration, sameTerm bool) {
 	s.say("All five are back in touch in %s, and %s %s.", spell(took), after.Leader, outcome)
 }
 
+func (s *story) spread(owners []string, took time.Duration) {
+	s.say("Every node stands for them all. They are spread evenly in %s.", spell(took))
+	s.table(shardTable(owners, owners))
+}
+
+func (s *story) moved(before, after []string, took time.Duration) {
+	moves := 0
+	for shard := range after {
+		if before[shard] != after[shard] {
+			moves++
+		}
+	}
+	s.say("The shards are even again in %s. %d of the %d have moved, marked *.", spell(took), moves, len(after))
+	s.table(shardTable(before, after))
+}
+
+func shardTable(before, after []string) report.Table {
+	table := report.Table{Header: []string{"owner", "shards"}, TextColumns: 2}
+	for _, name := range regions() {
+		var held []string
+		for shard, owner := range after {
+			if owner == name && before[shard] == name {
+				held = append(held, fmt.Sprintf("%2d ", shard))
+			} else if owner == name {
+				held = append(held, stress(fmt.Sprintf("%2d*", shard)))
+			}
+		}
+		table.Rows = append(table.Rows, []string{name, cmp.Or(strings.Join(held, " "), faint("none"))})
+	}
+	return table
+}
+
 func (s *story) close(r Result) {
 	s.heading("What each step measured")
 	table := report.Table{
-		Header: []string{"step", "leader", "token", "timed until", "took", "overlap"}, TextColumns: 4,
-		Highlight: func(row int) bool { return row > 0 && r.Steps[row].NewTerms > 0 },
+		Header: []string{"step", "leader", "timed until", "took", "new terms", "overlap"}, TextColumns: 3,
+		Highlight: func(row int) bool { return row > 0 && r.Steps[row].Token != r.Steps[row-1].Token },
 	}
 	for _, step := range r.Steps {
 		table.Rows = append(table.Rows, []string{
-			step.Name, step.Leader, strconv.FormatUint(step.Token, 10), step.Until, ms(step.Took), ms(step.Overlap),
+			step.Name, step.Leader, step.Until, ms(step.Took), strconv.Itoa(step.NewTerms), ms(step.Overlap),
 		})
 	}
 	s.table(table)
 	if r.Check() == nil {
-		s.say("%s: each of the %d terms began after the lease before it had ended, and had a higher token.", stress("No overlap"), r.Terms)
+		s.say("%s: each of the %d terms began after the one before it on its shard was over, and had a higher token.", stress("No overlap"), r.Terms)
 		s.say("\nTo break things yourself: caucus demo --http :8080")
 	}
 }

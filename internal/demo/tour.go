@@ -18,7 +18,7 @@ const (
 	// watchTime spans several leases, so a leader that outlasts it has renewed through the fault.
 	watchTime = 2 * time.Second
 	// pause lets the nodes settle between faults, and a reader keep up.
-	pause        = time.Second
+	pause        = 700 * time.Millisecond
 	pollInterval = 10 * time.Millisecond
 )
 
@@ -42,13 +42,14 @@ type Election struct {
 
 // Step is one thing done to the cluster, and what came of it.
 type Step struct {
-	Name     string  `json:"name"`
-	Until    string  `json:"until"` // what Took is the time to
-	Took     float64 `json:"took_ms"`
-	Leader   string  `json:"leader"`
-	Token    uint64  `json:"token"`
-	NewTerms int     `json:"new_terms"`
-	Overlap  float64 `json:"overlap_ms"`
+	Name     string   `json:"name"`
+	Until    string   `json:"until"` // what Took is the time to
+	Took     float64  `json:"took_ms"`
+	Leader   string   `json:"leader"`
+	Token    uint64   `json:"token"`
+	NewTerms int      `json:"new_terms"`
+	Overlap  float64  `json:"overlap_ms"`
+	Owners   []string `json:"owners,omitempty"` // by shard, once there are shards
 }
 
 // Check fails if the tour saw a promise broken.
@@ -64,7 +65,7 @@ type tour struct {
 	story  story
 	result Result
 	killed string
-	// counted is how many of the ledger's terms earlier steps have accounted for.
+	// counted is how many of the recorded terms earlier steps have accounted for.
 	counted int
 }
 
@@ -72,12 +73,14 @@ type tour struct {
 func (c *Cluster) Tour(ctx context.Context, w io.Writer) (Result, error) {
 	t := &tour{Cluster: c, story: story{w: w}}
 	t.story.open()
-	for _, step := range []func(context.Context) error{t.elect, t.killLeader, t.restart, t.cutMost, t.cutAll, t.heal} {
+	for _, step := range []func(context.Context) error{
+		t.elect, t.crashLeader, t.restart, t.cutMost, t.cutAll, t.heal, t.spread, t.crashOwner, t.restartOwner,
+	} {
 		if err := t.run(ctx, step); err != nil {
 			return Result{}, err
 		}
 	}
-	terms := c.ledger.read()
+	terms := c.terms.read()
 	t.result.Terms, t.result.Overlap, t.result.TokensRise = len(terms), clock.Milliseconds(terms.overlap(0)), terms.tokensRise()
 	t.story.close(t.result)
 	return t.result, t.story.err
@@ -105,7 +108,7 @@ func (t *tour) elect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	took := t.ledger.read()[0].Since.Sub(t.ledger.opened)
+	took := t.terms.read()[0].Since.Sub(t.terms.opened)
 	election := Election{Leader: status.Leader, Nodes: status.Nodes, Links: status.Links}
 	for _, node := range status.Nodes {
 		election.Random += node.MeanRTT / caucus.Millis(len(status.Nodes))
@@ -119,14 +122,15 @@ func (t *tour) elect(ctx context.Context) error {
 	return nil
 }
 
-func (t *tour) killLeader(ctx context.Context) error {
+func (t *tour) crashLeader(ctx context.Context) error {
 	before, err := t.await(ctx, whole)
 	if err != nil {
 		return err
 	}
 	t.killed = before.Leader
-	t.story.step("Kill the leader, " + t.killed)
-	return t.failOver(ctx, "kill the leader", before, func() { t.kill(t.killed) })
+	t.story.step("Crash the leader, " + t.killed)
+	t.story.say("Its guard sees the process die, and sends the others proof of that.")
+	return t.failOver(ctx, "crash the leader", before, func() { t.kill(t.killed, crashed) })
 }
 
 func (t *tour) restart(ctx context.Context) error {
@@ -167,6 +171,7 @@ func (t *tour) cutAll(ctx context.Context) error {
 		return err
 	}
 	t.story.step(fmt.Sprintf("Cut %s off altogether, and leave it running", before.Leader))
+	t.story.say("Silence proves nothing, so this time the others must wait out its lease.")
 	return t.failOver(ctx, "cut the last link", before, func() {
 		for _, peer := range othersThan(before.Leader) {
 			t.setCut(before.Leader, peer, true)
@@ -192,7 +197,7 @@ func (t *tour) failOver(ctx context.Context, name string, before caucus.Status, 
 	if err != nil {
 		return err
 	}
-	terms := t.ledger.read()
+	terms := t.terms.read().of(caucus.DefaultElection, 0)
 	next := slices.IndexFunc(terms, func(t term) bool { return t.Token == after.Token })
 	took := terms[next].Since.Sub(began)
 	t.story.failover(before, after, took, terms[next].Since.Sub(terms[next-1].claimed))
@@ -221,7 +226,7 @@ func (t *tour) mend(ctx context.Context, name string, repair func() error) error
 }
 
 func (t *tour) record(name, until string, took time.Duration, after caucus.Status) {
-	terms := t.ledger.read()
+	terms := t.terms.read()
 	t.result.Steps = append(t.result.Steps, Step{
 		Name: name, Until: until, Took: clock.Milliseconds(took), Leader: after.Leader, Token: after.Token,
 		NewTerms: len(terms) - t.counted, Overlap: clock.Milliseconds(terms.overlap(t.counted)),
@@ -232,7 +237,7 @@ func (t *tour) record(name, until string, took time.Duration, after caucus.Statu
 // await returns the first status of a working leader that meets the condition.
 func (t *tour) await(ctx context.Context, condition func(caucus.Status) bool) (caucus.Status, error) {
 	for {
-		if current := t.ledger.read().current(); current.Leader != "" {
+		if current := t.terms.read().leader(); current.Leader != "" {
 			if status := t.member(current.Leader).node.Status(); status.Token == current.Token && condition(status) {
 				return status, nil
 			}

@@ -8,29 +8,26 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
-// maxTermsShown keeps the status small however long the demo runs.
-const maxTermsShown = 64
-
-// view shows the cluster to package web as if it were one node that cannot be killed. The terms are
-// the ledger's, and the rest is what the best informed node says.
+// view shows the cluster to package web as if it were one node that cannot be killed. It passes each
+// question to the best informed node.
 type view struct{ *Cluster }
 
 // observer returns the leader, or else the live node with the most working links.
 func (c *Cluster) observer() *member {
-	leader := c.ledger.read().current().Leader
+	leader := c.terms.read().leader().Leader
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	best, most := c.members[regions()[0]], 0
 	for _, name := range regions() {
 		m := c.members[name]
-		if m.killed.Load() {
+		if m.killed() {
 			continue
 		}
 		if name == leader {
 			return m
 		}
 		reached := slices.DeleteFunc(regions(), func(peer string) bool {
-			return c.members[peer].killed.Load() || c.cuts[linkOf(name, peer)]
+			return c.members[peer].killed() || c.cuts[linkOf(name, peer)]
 		})
 		if len(reached) > most {
 			best, most = m, len(reached)
@@ -41,22 +38,24 @@ func (c *Cluster) observer() *member {
 
 func (v view) Name() string              { return v.observer().node.Name() }
 func (v view) Term() *caucus.Term        { return v.observer().node.Term() }
-func (v view) Leader() caucus.Leadership { return v.ledger.read().current() }
+func (v view) Leader() caucus.Leadership { return v.terms.read().leader() }
+
+func (v view) Advertise() string                     { return v.observer().node.Advertise() }
+func (v view) Client() caucus.Client                 { return v.observer().node.Client() }
+func (v view) LocalStatus(name string) caucus.Status { return v.observer().node.LocalStatus(name) }
+func (v view) Election(name string) *caucus.Election { return v.observer().node.Election(name) }
+
+func (v view) Shards(name string, count int) *caucus.Shards {
+	return v.observer().node.Shards(name, count)
+}
 
 func (v view) Status() caucus.Status {
-	observer, terms := v.observer(), v.ledger.read()
+	observer, terms := v.observer(), v.terms.read().of(caucus.DefaultElection, 0)
 	status := observer.node.Status()
-	if observer.killed.Load() {
+	if observer.killed() {
 		status = deserted(v.faults().Rule)
 	} else if last := len(terms) - 1; last >= 0 && terms[last].Token == status.Token && !terms[last].Until.IsZero() {
 		status = vacated(status)
-	}
-	status.Terms, status.Changes = []caucus.Leadership{}, map[caucus.Cause]uint64{}
-	for i, term := range terms {
-		status.Changes[term.Cause]++
-		if i >= len(terms)-maxTermsShown {
-			status.Terms = append(status.Terms, term.Leadership)
-		}
 	}
 	return status
 }
@@ -68,7 +67,7 @@ func vacated(status caucus.Status) caucus.Status {
 			status.Nodes[i].Role = caucus.RoleVoter
 		}
 	}
-	status.Why = "No leader: " + status.Leader + " has stopped, and the next in line waits for its lease to end."
+	status.Why = "No leader: " + status.Leader + " has stopped, and the next in line waits to be sure of that."
 	status.Leader, status.Token, status.Ready = "", 0, false
 	return status
 }
@@ -76,7 +75,8 @@ func vacated(status caucus.Status) caucus.Status {
 // deserted is the status when no node is left to give one.
 func deserted(rule vote.Rule) caucus.Status {
 	status := caucus.Status{
-		Cluster: clusterName, Node: "outside", Rule: rule, Succession: []string{}, Why: "No leader: every node has been killed.",
+		Cluster: clusterName, Node: "outside", Election: caucus.DefaultElection, Shards: 1, Rule: rule, Why: "No leader: every node has been killed.",
+		Succession: []string{}, Terms: []caucus.Leadership{}, Elections: []caucus.ElectionStatus{}, Drained: []string{},
 	}
 	for i, name := range regions() {
 		status.Nodes = append(status.Nodes, caucus.NodeStatus{Name: name, Role: caucus.RoleUnreachable, Rule: rule, Ballot: []string{}})
@@ -93,7 +93,7 @@ func (v view) Watch(ctx context.Context) <-chan caucus.Leadership {
 	go func() {
 		defer close(changes)
 		for ctx.Err() == nil {
-			changed := v.ledger.nextChange()
+			changed := v.terms.nextChange()
 			select {
 			case changes <- v.Leader():
 			case <-ctx.Done():

@@ -51,6 +51,11 @@ function setProps(element, props) {
   lastProps.set(element, props);
 }
 
+// named shows a node's label, with its whole name as the title.
+export function named(name, label) {
+  return h("span.name", { title: name }, label(name));
+}
+
 export function card(name, title, note, ...body) {
   return h("section.card", { class: name, "aria-label": title }, h("h2", {}, title), h("p.note", {}, note), body);
 }

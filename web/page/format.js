@@ -20,6 +20,16 @@ export function span(ms) {
   return `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
 
+// length writes a setting, such as the lease, in the unit that a person would give it in.
+export function length(ms) {
+  if (ms == null || ms < 1000) return millis(ms);
+  return ms < 60_000 ? `${Number((ms / 1000).toFixed(2))} s` : span(ms).replace(/ 0 \w+$/, "");
+}
+
+export const count = new Intl.NumberFormat("en").format;
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
 export function moment(time) {
   const date = new Date(time);
   return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString();
@@ -30,9 +40,11 @@ export function ordinal(n) {
   return n + { one: "st", two: "nd", few: "rd", other: "th" }[rule];
 }
 
-// standing is a member's part in a few words: its place in the succession if it has one.
-export function standing(status, node) {
-  const place = status.succession.indexOf(node.name);
+// position is a node's part in a few words: its place in the succession if it has one.
+export function position(status, node) {
+  if (node.role === "leader" && status.shards > 1) return "owner";
+  const gone = (name) => !status.nodes.some((other) => other.name === name && other.role !== "unreachable");
+  const place = status.succession.filter((name) => !gone(name)).indexOf(node.name);
   if (node.role !== "candidate" || place < 0) return node.role;
   return place === 0 ? "next in line" : `${ordinal(place + 1)} in line`;
 }

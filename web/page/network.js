@@ -1,16 +1,22 @@
 import { controls } from "./controls.js";
 import { card, h } from "./dom.js";
-import { byName, figure, millis, standing } from "./format.js";
+import { byName, figure, millis, position } from "./format.js";
+import { labeller } from "./names.js";
+import { placeTags } from "./tags.js";
 
 // Above this many members, only one member's working links are drawn.
 const maxRoomy = 6;
 const maxFaultsListed = 4;
+// spokeRoom is how many characters of a name fit beside its round trip.
+const spokeRoom = 8;
 
-export function network(status, picked, pick) {
-  const nodes = status.nodes.toSorted((a, b) => byName(a.name, b.name));
+export function network({ status, picked, label, change }) {
+  const linked = new Set(status.links.flatMap((link) => [link.from, link.to]));
+  const nodes = status.nodes.filter((node) => !node.client && linked.has(node.name)).sort((a, b) => byName(a.name, b.name));
+  if (nodes.length < 2) return null;
   const crowded = nodes.length > maxRoomy;
   const places = arrange(nodes, crowded);
-  const centre = places.has(picked) ? picked : status.leader ?? status.node;
+  const centre = [picked, status.leader, status.node, nodes[0].name].find((name) => places.has(name));
   const touches = (link, name) => link.from === name || link.to === name;
   const links = status.links
     .filter((link) => places.has(link.from) && places.has(link.to))
@@ -21,14 +27,16 @@ export function network(status, picked, pick) {
     }));
   const roundTrip = (name) => links.find((link) => name !== centre && touches(link, centre) && touches(link, name))?.rtt_ms;
   const note = crowded ? `Round trips from ${centre}, in ms. Choose a member to see its own.` : "Round trips, in ms.";
+  const spots = crowded ? [] : placeTags(links, [...places.values()], document.querySelector(".map"));
+  const brief = labeller([...linked], spokeRoom), pick = (name) => change({ picked: name });
   return card("network", "Network", controls?.hint ?? note,
     h("div.map", { class: crowded && "crowded" },
       h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, links.map(wire)),
       crowded
-        ? nodes.map((node) => spoke(status, node, places.get(node.name), roundTrip(node.name), centre, pick))
-        : [nodes.map((node) => box(status, node, places.get(node.name))), links.map(tag)]),
-    h("p.legend", {}, [["led", "to the leader"], ["direct", "direct"], ["relayed", "relayed"], ["dead", "no path"]]
-      .map(([kind, text]) => h("span", { class: kind }, text))),
+        ? nodes.map((node) => spoke(status, node, places.get(node.name), roundTrip(node.name), centre, pick, brief))
+        : [nodes.map((node) => box(status, node, places.get(node.name), label)), links.map((link, i) => tag(link, spots[i]))]),
+    h("p.legend", {}, [linked.has(status.leader) && ["led", "to the leader"], ["direct", "direct"], ["relayed", "relayed"], ["dead", "no path"]]
+      .filter(Boolean).map(([kind, text]) => h("span", { class: kind }, text))),
     detours(status.links));
 }
 
@@ -55,16 +63,12 @@ function wire(link) {
     controls && h("line.handle", { ...ends, onclick: () => controls.toggleLink(link) }));
 }
 
-function tag(link) {
-  // Links between opposite members all cross in the middle, so their tags stand aside.
-  const opposite = Math.abs(Math.abs(link.a.turn - link.b.turn) - 0.5) < 1e-9;
-  const share = opposite ? 0.36 : 0.5;
-  const place = { x: link.a.x + share * (link.b.x - link.a.x), y: link.a.y + share * (link.b.y - link.a.y) };
+function tag(link, place) {
   const title = controls ? `${link.cut ? "Heal" : "Cut"} ${describe(link)}` : describe(link);
   return h(controls ? "button.tag" : "span.tag", {
     ...at(place), class: link.classes, title, "aria-label": title, role: controls ? null : "img",
     "data-link": `${link.from} ${link.to}`, onclick: controls && (() => controls.toggleLink(link)),
-  }, link.cut && "✕ ", link.cut && link.state !== "relayed" ? "cut" : figure(link.rtt_ms));
+  }, link.cut && "✕", link.cut && link.state !== "relayed" ? "" : figure(link.rtt_ms));
 }
 
 function describe(link) {
@@ -72,22 +76,22 @@ function describe(link) {
   return `${link.from} ↔ ${link.to}: ${how[link.state]}`;
 }
 
-function box(status, node, place) {
-  const part = node.killed ? "killed" : standing(status, node);
+function box(status, node, place, label) {
+  const part = node.killed ? "killed" : position(status, node);
   const title = controls ? `${node.killed ? "Revive" : "Kill"} ${node.name}, ${part}` : node.name;
   return h(controls ? "button.node" : "div.node", {
     ...at(place), class: node.killed ? "unreachable" : node.role, title, "aria-label": controls && title,
     "data-node": node.name, onclick: controls && (() => controls.toggleNode(node)),
-  }, h("b", {}, node.name), h("small", {}, part));
+  }, h("b", {}, label(node.name)), h("small", {}, part));
 }
 
-function spoke(status, node, place, roundTrip, centre, pick) {
+function spoke(status, node, place, roundTrip, centre, pick, label) {
   const left = place.turn > 0.5;
   return h("button.spoke", {
     ...at(place), "--turn": `${place.turn - 0.25}turn`, class: [node.role, left && "left"],
-    title: `${node.name}, ${standing(status, node)}`, "aria-pressed": String(node.name === centre),
+    title: `${node.name}, ${position(status, node)}`, "aria-pressed": String(node.name === centre),
     onclick: () => pick(node.name === centre ? null : node.name),
-  }, h("span", {}, h("b", {}, node.name), h("small", {}, roundTrip == null ? "" : figure(roundTrip))));
+  }, h("span", {}, h("b", {}, label(node.name)), h("small", {}, roundTrip == null ? "" : figure(roundTrip))));
 }
 
 function detours(links) {

@@ -123,11 +123,14 @@ func (b browser) expectSoundLooks(name string) {
 func TestPageInChromium(t *testing.T) {
 	t.Parallel()
 	node := script(*cluster("a", "b"))
-	var hung, down atomic.Bool
+	var hung, down, abandoned atomic.Bool
 	mounted := http.StripPrefix("/under", web.Handler(node))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for hung.Load() && r.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
+		}
+		if hung.Load() && strings.HasSuffix(r.URL.Path, "/status") {
+			abandoned.Store(true)
 		}
 		if down.Load() {
 			panic(http.ErrAbortHandler)
@@ -145,6 +148,9 @@ func TestPageInChromium(t *testing.T) {
 	hung.Store(true)
 	page.expect(".lost h1", " does not answer")
 	page.until(`!document.title.includes("leads")`)
+	if abandoned.Load() {
+		t.Error("the page named a leader until its request had timed out")
+	}
 	hung.Store(false)
 	page.expect("h1", " leads")
 	down.Store(true)
@@ -176,6 +182,11 @@ func checkOneElection(page browser, node *scripted) {
 	page.expect(".vacant h1", "No leader")
 	page.expect(".why", "A majority is out of reach.")
 	page.until(`!document.querySelector(".members").textContent.includes("80 ms")`) // there is no quorum to time
+
+	silent := cluster(regions...) // its lease is long, so its term has yet to end
+	silent.Nodes[0].Role = caucus.RoleUnreachable
+	node.status.Store(silent)
+	page.expect(".vacant h1", "us-east-1 is unreachable")
 
 	status := cluster(regions...)
 	status.Nodes[1].Role = caucus.RoleUnreachable

@@ -26,7 +26,7 @@ export async function follow(change) {
   if (controls) controls.onchange = () => hurry();
   for (;;) {
     const sent = performance.now(), usual = times.toSorted((a, b) => a - b)[times.length >> 1] ?? giveUpAfter;
-    const late = setTimeout(() => change({ lost: true }), Math.max(lateAfter, 3 * usual));
+    const late = setTimeout(() => change({ lost: true }), Math.min(Math.max(lateAfter, 3 * usual), longestPause));
     const hurried = new Promise((resolve) => { hurry = resolve; });
     const news = await load();
     clearTimeout(late);

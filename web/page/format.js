@@ -40,11 +40,16 @@ export function ordinal(n) {
   return n + { one: "st", two: "nd", few: "rd", other: "th" }[rule];
 }
 
+// outOfReach holds once every node of that name is unreachable, which can be long before its lease ends.
+export function outOfReach(status, name) {
+  const namesakes = status.nodes.filter((node) => node.name === name);
+  return namesakes.length > 0 && namesakes.every((node) => node.role === "unreachable");
+}
+
 // position is a node's part in a few words: its place in the succession if it has one.
 export function position(status, node) {
   if (node.role === "leader" && status.shards > 1) return "owner";
-  const gone = (name) => !status.nodes.some((other) => other.name === name && other.role !== "unreachable");
-  const place = status.succession.filter((name) => !gone(name)).indexOf(node.name);
+  const place = status.succession.filter((name) => !outOfReach(status, name)).indexOf(node.name);
   if (node.role !== "candidate" || place < 0) return node.role;
   return place === 0 ? "next in line" : `${ordinal(place + 1)} in line`;
 }

@@ -1,7 +1,7 @@
 import { h, patch } from "./dom.js";
 import { asked, follow, isOverview, query } from "./feed.js";
 import { elections, jobs } from "./fleet.js";
-import { count, length, moment, none, plural, span, sum } from "./format.js";
+import { count, length, moment, none, outOfReach, plural, span, sum } from "./format.js";
 import { ballots, members } from "./members.js";
 import { labeller } from "./names.js";
 import { network } from "./network.js";
@@ -41,7 +41,7 @@ function cards() {
 
 function vacancies(status) {
   if (isOverview(status)) return status.totals.unowned;
-  if (status.shards <= 1) return status.leader ? 0 : 1;
+  if (status.shards <= 1) return status.leader && !outOfReach(status, status.leader) ? 0 : 1;
   const summary = status.elections.find(({ name }) => name === status.election);
   return status.owners?.filter((owner) => !owner.leader).length ?? status.shards - sum(Object.values(summary?.holders ?? {}));
 }
@@ -52,7 +52,9 @@ function headline() {
   if (lost) return `${status?.node ?? "The node"} does not answer`;
   if (!status) return "Connecting";
   const vacant = vacancies(status);
-  if (!isOverview(status) && status.shards <= 1) return status.leader ? `${status.leader} leads` : "No leader";
+  if (!isOverview(status) && status.shards <= 1) {
+    return status.leader ? `${status.leader} ${vacant > 0 ? "is unreachable" : "leads"}` : "No leader";
+  }
   if (!status.connected) return `${status.node} is out of touch`;
   if (vacant > 0) return `${plural(vacant, "shard")} unowned`;
   if (!isOverview(status)) return `All ${count(status.shards)} shards are owned`;
@@ -73,7 +75,7 @@ function masthead() {
 function hero() {
   const { status } = state;
   return h("section.hero", { class: !(status?.connected && vacancies(status) === 0) && "vacant" },
-    h("div", {}, h("h1", { "aria-live": "polite" }, headline()), h("p.why", {}, unbroken(why()))),
+    h("div", {}, h("h1", { "aria-live": "polite" }, unbroken(headline())), h("p.why", {}, unbroken(why()))),
     status && facts(status));
 }
 
@@ -82,7 +84,7 @@ function why() {
   if (refusal) return startSentence(refusal);
   if (lost) return `${status ? `Below is what it last said, at ${moment(now)}, which may no longer hold. ` : ""}This page keeps trying.`;
   if (!status) return "";
-  if (!isOverview(status) || !status.connected) return startSentence(status.why.replace(/^No leader: /, ""));
+  if (!isOverview(status) || !status.connected) return status.why.replace(/^No leader: (.*)/s, (_, rest) => startSentence(rest));
   if (status.totals.elections === 0) return "The members are ready. An election appears here when its first candidate joins.";
   return status.totals.unowned > 0 ? "Those that lack a holder come first below." : "Every election that has candidates is held.";
 }

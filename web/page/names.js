@@ -17,7 +17,8 @@ function excerpts(names, room) {
     const end = Math.min(word < 0 ? name.length : parts + 1 + word, parts + room - 2);
     if (end < room) return `${name.slice(0, room - 1)}…`;
     const tail = end < name.length ? "…" : "";
-    return `…${name.slice(end - room + 1 + tail.length, end)}${tail}`;
+    const start = end - room + 1 + tail.length, broken = name.slice(start - 1, Math.max(start, parts - 4)).search(separator);
+    return `…${name.slice(start + Math.max(0, broken), end)}${tail}`;
   });
 }
 

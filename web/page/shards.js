@@ -5,11 +5,13 @@ import { colour } from "./names.js";
 
 const maxNumbered = 128;
 const maxHoldersListed = 24;
+const narrowScreen = 512; // pixels
 
 export function shards({ status, label, shard, holder, change }) {
   const owners = status.owners ?? [];
   if (owners.length < 2) return null;
-  const columns = owners.length <= 32 ? Math.max(8, Math.ceil(owners.length / 2)) : 2 ** Math.ceil(Math.log2(2 * owners.length) / 2);
+  const wide = owners.length <= 32 ? Math.max(8, Math.ceil(owners.length / 2)) : 2 ** Math.ceil(Math.log2(2 * owners.length) / 2);
+  const columns = innerWidth < narrowScreen ? Math.max(8, Math.ceil(wide / 2)) : wide;
   const rows = Math.ceil(owners.length / columns);
   const x = (number) => number % columns, y = (number) => Math.floor(number / columns);
   const cell = (owner) => `M${x(owner.shard) + 0.05} ${y(owner.shard) + 0.05}h.9v.9h-.9z`;

@@ -26,16 +26,16 @@ export function terms({ status, history, overview, now, label }) {
   if (all.length === 0) return card("terms", "Terms", "The cluster has recorded none.");
   const single = !overview && status.shards <= 1;
   const sharded = new Set(status.elections.filter((election) => election.shards > 1).map((election) => election.name));
-  const headings = [!single && [overview ? "Election" : "Shard", "text"], ["Leader", "text"], ["Cause", "text"], ["Began"], ["Lasted"], !overview && ["Token"]].filter(Boolean);
+  const lasted = !single && "roomy";
+  const headings = [!single && [overview ? "Election" : "Shard", "text"], ["Leader", "text"], ["Cause", "text"], ["Began"], ["Lasted", lasted]].filter(Boolean);
   const rows = all.toReversed().map((term) => [
     h("tr", { class: single && term.current && "leader" },
       !single && h("td.text", {}, overview ? electionLink(term.election, term.election + (sharded.has(term.election) ? ` #${term.shard}` : "")) : term.shard),
       h("th.text", { scope: "row" }, named(term.leader, label)),
       h("td.text", {}, h("span.badge", { class: term.cause, title: causes[term.cause] }, term.cause)),
-      h("td", {}, moment(term.start)),
-      h("td", {}, span(term.end - term.start)),
-      !overview && h("td", {}, term.token)),
-    Boolean(term.detail) && h("tr.remarks", {}, h("td.text", { colspan: headings.length }, h("p", {}, term.detail))),
+      h("td.began", {}, moment(term.start)),
+      h("td", { class: lasted }, span(term.end - term.start))),
+    h("tr.remarks", {}, h("td.text", { colspan: headings.length }, h("p", {}, term.detail && `${term.detail} · `, `token ${term.token}`))),
   ]);
   return card("terms", "Terms", "The latest in the cluster's history: who led, and why each began.",
     single && timeline(all.slice(-maxDrawn), now, label), table("Terms", headings, rows));

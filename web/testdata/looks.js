@@ -11,7 +11,7 @@
     if (box.left < frame.left - 1 || box.right > frame.right + 1) faults.push(`${e.textContent} runs off the edge`);
   }
 
-  const placed = all(".tag, .node").map((e) => [e.textContent, e.getBoundingClientRect()]);
+  const placed = all(".tag, .node, .legend span").map((e) => [e.textContent, e.getBoundingClientRect()]);
   placed.forEach(([text, a], i) => placed.slice(0, i).forEach(([other, b]) => {
     if (a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom) faults.push(`${text} overlaps ${other}`);
   }));

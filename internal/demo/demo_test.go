@@ -142,20 +142,20 @@ func TestAClickKillsTheLeaderAndAnotherLeads(t *testing.T) {
 	page.Await(node + ":is(.candidate, .leader):focus")
 
 	const link = `[data-link="ap-northeast-1 ap-southeast-2"]`
-	page.Click(link)
+	page.Press(link)
 	page.Await(link + ".cut.relayed")
+	page.Picture("demo")
 	page.Press(link)
 	page.Await(link + ".direct:not(.cut)")
 
-	page.Picture("demo")
-	page.Click(`[data-rule="quorum"]`)
+	page.Press(`[data-rule="quorum"]`)
 	page.Await(`[data-rule="quorum"][aria-pressed="true"]`)
 	page.Await(`.members:not(:has(.bar))`) // the nodes have dropped their ballots' scores
 
-	page.Click(`.elections a[href$="=orders"]`)
+	page.Press(`.elections a[href$="=orders"]`)
 	page.Await(".shards .holders li")
-	page.Click(`[data-death="silence"]`)
-	page.Click(node)
+	page.Press(`[data-death="silence"]`)
+	page.Press(node)
 	page.Await(node + `[title^="Revive"]`)
 	page.Await(`.hero:not(.vacant) ~ .cards .holders li:nth-child(4):last-child`)
 	if fate := cluster.member(first).fate.Load(); fate != unplugged {

@@ -34,8 +34,8 @@ function cards() {
   const view = { ...state, change, overview, label: labeller(names.flat(), labelRoom) };
   // Each card has a slot even while it is absent, so that the others keep their elements.
   const slots = (...views) => views.map((card) => h("div.slot", {}, card(view)));
-  return h("div.cards", {}, slots(shards),
-    h("div.column", {}, slots(elections, network, ballots)),
+  return h("div.cards", { class: overview && "overview" }, slots(shards),
+    h("div.column", {}, overview ? slots(elections, network) : slots(network, ballots, elections)),
     h("div.column", {}, slots(jobs, members, terms)));
 }
 

@@ -19,6 +19,7 @@ const (
 	measureSoon     = 50 * time.Millisecond
 	// Each change of a profile is an entry of the log, so there is a limit on how often one is made.
 	memberMeasureEvery = time.Second
+	measurePerMember   = 200 * time.Millisecond
 	clientMeasureEvery = 5 * time.Second
 )
 
@@ -88,7 +89,7 @@ func (n *Node) takeRoundTrips(now clock.Time) {
 	case measuring:
 		n.measureAt = now.Add(measureSoon)
 	case n.member != nil:
-		n.measureAt = now.Add(memberMeasureEvery)
+		n.measureAt = now.Add(max(memberMeasureEvery, time.Duration(len(trips))*measurePerMember))
 	default:
 		n.measureAt = now.Add(clientMeasureEvery)
 	}
@@ -103,7 +104,7 @@ func (n *Node) memberNames() (names []string) {
 
 func (n *Node) viewChanged(now clock.Time) {
 	if n.Participant.Session() == 0 {
-		n.measureAt = now // the session should open with the best figures, and they cost nothing yet
+		n.measureAt = min(n.measureAt, now.Add(measureSoon)) // the session should open with the best figures, and they cost nothing yet
 	}
 	hasMajority := n.membership.HasMajority(func(m *wire.Member) bool { return n.reachable(m.Name) })
 	if hasMajority && !n.hadMajority && n.member.Log().Leader() == 0 {

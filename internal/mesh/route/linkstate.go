@@ -15,6 +15,9 @@ const (
 	refreshIntervals = 100
 )
 
+// gapPerPair sets the longest time between rows while links keep changing: 4 s among 64 members.
+const gapPerPair = time.Millisecond
+
 // SetNote attaches up to MaxNote bytes to this node's row. A change is flooded at once.
 func (r *Router) SetNote(now clock.Time, note []byte) {
 	if len(note) > MaxNote {
@@ -29,9 +32,19 @@ func (r *Router) SetNote(now clock.Time, note []byte) {
 // the many changes of a start or a partition into a few packets.
 func (r *Router) gossipGap() time.Duration { return r.interval / 4 }
 
+// publishSoon tells of a change to a link. Each row costs every member some work, so a large cluster
+// backs off as OSPF does: the first change goes at once, and the gap grows while changes keep coming.
 func (r *Router) publishSoon(now clock.Time) {
-	r.publishAt = r.publishedAt.Add(r.gossipGap())
-	if now >= r.publishAt {
+	if r.publishAt != clock.Never {
+		return
+	}
+	longest := max(r.gossipGap(), time.Duration(len(r.nodes)*len(r.nodes))*gapPerPair)
+	if r.small() || now.Sub(r.publishedAt) > 2*longest {
+		r.rowGap = r.gossipGap()
+	} else {
+		r.rowGap = min(max(4*r.rowGap, r.gossipGap()), longest)
+	}
+	if r.publishAt = r.publishedAt.Add(r.rowGap); now >= r.publishAt {
 		r.publish(now, r.self.row.note)
 	}
 }

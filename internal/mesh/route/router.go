@@ -43,7 +43,8 @@ type Router struct {
 	digest    uint32 // of the editions of all rows
 	lastAsked int    // position in peers
 
-	intervalAt, burstAt, publishAt clock.Time // when each is next due
+	intervalAt, burstAt, publishAt clock.Time    // when each is next due
+	rowGap                         time.Duration // the present least time between rows
 	publishedAt, askedAt           clock.Time
 
 	version uint64

@@ -42,7 +42,7 @@ func (r *Router) publishSoon(now clock.Time) {
 	if r.small() || now.Sub(r.publishedAt) > 2*longest {
 		r.rowGap = r.gossipGap()
 	} else {
-		r.rowGap = min(max(4*r.rowGap, r.gossipGap()), longest)
+		r.rowGap = min(max(2*r.rowGap, r.gossipGap()), longest)
 	}
 	if r.publishAt = r.publishedAt.Add(r.rowGap); now >= r.publishAt {
 		r.publish(now, r.self.row.note)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -87,6 +88,26 @@ func (m *Membership) next() *Membership {
 func (m *Membership) Supersedes(other *Membership) bool {
 	return m.Cluster != other.Cluster && !slices.Contains(other.Replaces, m.Cluster) &&
 		(slices.Contains(m.Replaces, other.Cluster) || m.Founded > other.Founded)
+}
+
+// Few reports whether the members are few enough for all of them to be eager at once. What each of
+// many sends to all costs the square of their number, and could keep a cluster from ever coming up.
+func (m *Membership) Few() bool { return len(m.GetMembers()) <= 9 }
+
+// Reach says how to send what every member may be sending to every other.
+func (m *Membership) Reach() route.Reach {
+	if m.Few() {
+		return route.Flood
+	}
+	return route.Shortest
+}
+
+// Allowance is what a wait adds for a cluster that has many members to get through.
+func (m *Membership) Allowance(perMember time.Duration) time.Duration {
+	if m.Few() {
+		return 0
+	}
+	return time.Duration(len(m.Members)) * perMember
 }
 
 // ConfState lists the members as Raft does.

@@ -14,8 +14,11 @@ import (
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
-// proposeAgain is how long a member leaves it to the log's leader, which has usually heard the same.
-const proposeAgain = 400 * time.Millisecond
+// proposeAgain is how long a proposal may take before it counts as lost. For that long a member also
+// leaves an ending to the log's leader, which has usually heard the same.
+func (m *Member) proposeAgain() time.Duration {
+	return 400*time.Millisecond + m.host.Farthest() + m.log.State().Membership.Allowance(100*time.Millisecond)
+}
 
 // endings is how a member removes claims that are over, ahead of the log, and then gets that logged.
 type endings struct {
@@ -59,9 +62,10 @@ func (m *Member) Crashed(now clock.Time, value [32]byte) {
 	for _, s := range m.table().SessionsWithCrashHash(hash) {
 		if !s.Expelled {
 			reason := &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: s.Name + " crashed"}
-			m.lost(now, s, reason)
-			// The guard may reach only some of the members.
-			m.host.Broadcast(&wire.Message{Kind: &wire.Message_Ended{Ended: &wire.Ended{Key: s.Key, Reason: reason, Crashed: true}}}, route.Flood)
+			// The guard may reach only some of the members. Among many, the log alone tells the rest.
+			if m.lost(now, s, reason); m.log.State().Membership.Few() {
+				m.host.Broadcast(&wire.Message{Kind: &wire.Message_Ended{Ended: &wire.Ended{Key: s.Key, Reason: reason, Crashed: true}}}, route.Flood)
+			}
 		}
 	}
 }
@@ -123,7 +127,7 @@ func (m *Member) sendQueues(address, election string, shards []int) {
 
 func (m *Member) proposeSoon(now clock.Time) {
 	if m.leader == nil {
-		now = now.Add(proposeAgain + m.host.Farthest())
+		now = now.Add(m.proposeAgain())
 	}
 	m.proposeAt = min(m.proposeAt, now)
 }
@@ -151,7 +155,7 @@ func (m *Member) tendEndings(now clock.Time) (wake clock.Time) {
 		m.propose(now, &pb.Command{Kind: &pb.Command_End{End: &pb.End{Session: uint64(id), Reason: m.over[id]}}})
 	}
 	if len(unlogged)+len(m.over) > 0 {
-		m.proposeAt = now.Add(proposeAgain + m.host.Farthest())
+		m.proposeAt = now.Add(m.proposeAgain())
 	}
 	return min(wake, m.proposeAt)
 }

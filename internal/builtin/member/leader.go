@@ -76,7 +76,7 @@ func (m *Member) proposeAll(now clock.Time, count int, propose func()) (index ui
 	if m.log.Tick(now); m.log.LastIndex() < before+uint64(count) {
 		// Raft drops proposals while it hands over, or has too many. Try again in a moment.
 		m.leader.scheduler.TouchAll()
-		m.leader.planAt = now.Add(proposeAgain)
+		m.leader.planAt = now.Add(m.proposeAgain())
 	}
 	return m.log.LastIndex()
 }

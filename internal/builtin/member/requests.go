@@ -15,7 +15,7 @@ import (
 
 const (
 	// requestLife is how long a request waits for the log. Its session repeats it sooner.
-	requestLife = 5 * time.Second
+	requestLife = 10 * time.Second
 	maxRequests = 2 * (election.MaxClients + route.MaxNodes)
 )
 
@@ -28,15 +28,20 @@ type pending struct {
 
 // request waits for an Open or a Batch, or with neither, for the session's end.
 type request struct {
-	from  string
-	at    clock.Time
-	open  *pb.Open
-	batch *pb.Batch
+	from       string
+	at         clock.Time
+	proposedAt clock.Time
+	open       *pb.Open
+	batch      *pb.Batch
 }
 
 func (m *Member) request(now clock.Time, from string, asked *wire.Request) {
 	r := &request{from: from, at: now, open: asked.GetOpen(), batch: asked.GetBatch()}
-	if (r.open != nil || r.batch != nil) && m.await(asked.Key, r) {
+	// A repeat may only mean that the log is slow, and proposing it again would make that worse.
+	if last := m.requests[asked.Key]; last != nil && last.batch.GetFirstSerial() == r.batch.GetFirstSerial() {
+		r.proposedAt = last.proposedAt
+	}
+	if (r.open != nil || r.batch != nil) && m.await(asked.Key, r) && now.Sub(r.proposedAt) >= m.proposeAgain() {
 		m.proposeRequest(now, asked.Key, r)
 	}
 }
@@ -52,7 +57,7 @@ func (m *Member) await(key uint64, r *request) bool {
 }
 
 func (m *Member) proposeRequest(now clock.Time, key uint64, r *request) {
-	if r.open != nil {
+	if r.proposedAt = now; r.open != nil {
 		m.propose(now, &pb.Command{Kind: &pb.Command_Open{Open: r.open}})
 	} else if s := m.table().SessionWithKey(key); s != nil && r.batch.GetSession() == uint64(s.ID) {
 		m.propose(now, &pb.Command{Kind: &pb.Command_Batch{Batch: r.batch}})

@@ -23,6 +23,7 @@ import (
 const (
 	// The leader sends a heartbeat each tick. Its death ends no term, so there is no hurry to notice it.
 	tickEvery     = 200 * time.Millisecond
+	tickPerMember = 10 * time.Millisecond
 	electionTicks = 5
 	// earlyTick lets a tick ride on another wake-up, rather than cause one of its own.
 	earlyTick = 50 * time.Millisecond
@@ -101,6 +102,13 @@ func (l *Log) Start(now clock.Time) {
 
 // State returns the applied state, or nil if the member has not joined.
 func (l *Log) State() *state.State { return l.state }
+
+func (l *Log) membership() *wire.Membership {
+	if l.state == nil {
+		return nil
+	}
+	return l.state.Membership
+}
 
 // Leader returns the ID of the log's leader, or 0 if none is known.
 func (l *Log) Leader() uint64 { return l.soft.Lead }
@@ -192,7 +200,7 @@ func (l *Log) Step(now clock.Time, encoded []byte) (from uint64) {
 // Tick does what is due, and returns when more will be. Call it after every other call.
 func (l *Log) Tick(now clock.Time) (wake clock.Time) {
 	if now.Add(earlyTick) >= l.tickAt {
-		l.tickAt = max(l.tickAt, now).Add(tickEvery)
+		l.tickAt = max(l.tickAt, now).Add(max(tickEvery, l.membership().Allowance(tickPerMember)))
 		if l.Trouble(now) == "" {
 			l.raft.Tick()
 		}
@@ -269,7 +277,7 @@ func (l *Log) deliver(now clock.Time, msg *raftpb.Message) {
 	case raftpb.MsgSnap:
 		l.sending[msg.GetTo()] = now
 	case raftpb.MsgPreVote, raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow:
-		reach = route.Flood // an election often follows a cut that routing has yet to notice
+		reach = l.membership().Reach() // an election often follows a cut that routing has yet to notice
 	}
 	l.host.SendTo(msg.GetTo(), &wire.Message{Kind: &wire.Message_Raft{Raft: must(proto.Marshal(msg))}}, reach)
 }

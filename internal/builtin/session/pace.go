@@ -13,7 +13,8 @@ const DefaultRideOut = 750 * time.Millisecond
 
 const (
 	// The time between rounds while a term rests on them. Less would shorten the lease by as much, at
-	// the price of idle CPU. Clients are many, so they take longer.
+	// the price of idle CPU. Clients are many, so they take longer. So does a member of a large cluster,
+	// whose every round is many packets.
 	memberInterval = 50 * time.Millisecond
 	clientInterval = 100 * time.Millisecond
 	// retryInterval is a member's time between rounds while answers are late. A client does not speed
@@ -48,9 +49,9 @@ type pace struct {
 // The budget runs from the sending of the last round that a majority answered until the work is
 // told to stop. The outage may begin just before the next round, and the first try after it takes
 // a round trip. Answers lost at its start cost nothing more, since voters repeat them.
-func (c *Config) holding(quorumRTT, farthest, margin time.Duration) pace {
+func (c *Config) holding(few bool, quorumRTT, farthest, margin time.Duration) pace {
 	p := pace{interval: clientInterval, retry: clientInterval}
-	if c.Member {
+	if c.Member && few {
 		p = pace{interval: memberInterval, retry: retryInterval}
 	}
 	needed := c.RideOut + p.interval + p.retry + quorumRTT + slack + margin

@@ -52,7 +52,7 @@ func (r *Requester) Timing(now clock.Time) (length, rideOut time.Duration) {
 }
 
 func (r *Requester) holding(now clock.Time) pace {
-	return r.config.holding(r.quorumRTT.typical(), r.transport.Farthest(), r.margin.value(now))
+	return r.config.holding(r.membership.Few(), r.quorumRTT.typical(), r.transport.Farthest(), r.margin.value(now))
 }
 
 func (r *Requester) pace(now clock.Time) pace {
@@ -63,18 +63,11 @@ func (r *Requester) pace(now clock.Time) pace {
 	switch holding := r.holding(now); {
 	case p.Acting():
 		return holding
-	case p.Queued() || r.fewMembers() && (now < r.readyUntil || p.Session() == 0):
+	case p.Queued() || r.membership.Few() && (now < r.readyUntil || p.Session() == 0):
 		return holding.waiting()
 	default:
 		return holding.idle(len(r.membership.Members))
 	}
-}
-
-// fewMembers reports whether sessions that have no claim may be eager. Every member of a large cluster
-// is such a session when it starts, and their rounds would keep it from ever coming up.
-func (r *Requester) fewMembers() bool {
-	const few = 9
-	return len(r.membership.Members) <= few
 }
 
 // renew sends a round if one is due.
@@ -122,7 +115,7 @@ func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
 		}
 	}
 	reach := route.Shortest
-	if late && (p.length > 0 || r.fewMembers()) {
+	if late && (p.length > 0 || r.membership.Few()) {
 		reach = route.Flood
 	}
 	r.transport.Broadcast(&wire.Message{Kind: &wire.Message_Renew{Renew: round}}, reach)

@@ -51,7 +51,7 @@ func (r *Requester) request(now clock.Time) (wake clock.Time) {
 		}
 	}
 	r.transport.Send(r.requestTarget(now), &wire.Message{Kind: &wire.Message_Request{Request: request}}, route.Shortest)
-	r.retryAt = now.Add((requestPatience + 2*r.transport.Farthest()) * time.Duration(1+min(r.tries, 6)/2))
+	r.retryAt = now.Add((requestPatience + 2*r.transport.Farthest() + r.membership.Allowance(10*time.Millisecond)) * time.Duration(1+min(r.tries, 6)/2))
 	r.tries++
 	return r.retryAt
 }

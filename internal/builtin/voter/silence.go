@@ -8,7 +8,6 @@ import (
 	"github.com/caucus/caucus/internal/builtin/transport"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
-	"github.com/caucus/caucus/internal/mesh/route"
 )
 
 // Safety rests on none of this file: any voter may revoke any session at any time. It decides when
@@ -18,9 +17,11 @@ const (
 	slack = 20 * time.Millisecond
 	// repeatGap is the time between repeats of the last answer to a member that has gone quiet.
 	repeatGap = 20 * time.Millisecond
-	// Reports of silence are repeated, less often in a large cluster, since each goes to every member.
-	minReportGap       = 50 * time.Millisecond
-	reportGapPerMember = 8 * time.Millisecond
+	// Every voter reports to every member, so the gap between reports grows with the square of their
+	// number. A few may come closer, so that one failover waits for none.
+	minReportGap     = 50 * time.Millisecond
+	reportGapPerPair = 500 * time.Microsecond
+	reportBurst      = 4
 	// maxReported keeps a report within one message. The rest wait their turn.
 	maxReported = 500
 	// earlyScan lets a scan ride on another wake-up, rather than cause one of its own.
@@ -47,6 +48,7 @@ type watch struct {
 	scanAt, scannedAt    clock.Time
 	reportAt, reportedAt clock.Time
 	reported             *wire.Silence
+	paidUntil            clock.Time // the reports so far would have been sent by then, at one for each gap
 }
 
 type report struct {
@@ -76,7 +78,7 @@ func (v *Voter) heard(now clock.Time, from string, id election.SessionID, round 
 	v.scanAt = min(v.scanAt, p.silentAt, v.suspectAt(p))
 	if round.Acting && grant.Length > 0 {
 		p.lastGrant, p.repeatAt, p.repeatGap = grant, now.Add(2*interval+slack), repeatGap
-		if transport.IsClient(from) {
+		if transport.IsClient(from) || !v.state.Membership.Few() {
 			p.repeatGap = interval
 		}
 		v.scanAt = min(v.scanAt, p.repeatAt)
@@ -115,7 +117,8 @@ func (v *Voter) Hear(now clock.Time, silence *wire.Silence) {
 }
 
 func (v *Voter) reportGap() time.Duration {
-	return max(minReportGap, time.Duration(len(v.state.Membership.Members))*reportGapPerMember)
+	members := len(v.state.Membership.Members)
+	return max(minReportGap, time.Duration(members*members)*reportGapPerPair)
 }
 
 func (v *Voter) fresh(now clock.Time, r report) bool { return now.Sub(r.at) < 4*v.reportGap() }
@@ -187,7 +190,7 @@ func (v *Voter) repeat(now clock.Time, p *promise) {
 	}
 	if g := p.lastGrant; now >= p.repeatAt {
 		again := &wire.Grant{Key: g.Key, Sent: g.Sent, Length: g.Length, Electorate: g.Electorate, Repeated: true}
-		v.host.Send(p.address, &wire.Message{Kind: &wire.Message_Grant{Grant: again}}, route.Flood)
+		v.host.Send(p.address, &wire.Message{Kind: &wire.Message_Grant{Grant: again}}, v.state.Membership.Reach())
 		p.repeatAt, p.repeating = now.Add(p.repeatGap), true
 	}
 	v.scanAt = min(v.scanAt, p.repeatAt)
@@ -230,12 +233,13 @@ func (v *Voter) report(now clock.Time, silence *wire.Silence) {
 		v.reportAt = clock.Never
 		return
 	case changed:
-		v.reportAt = v.reportedAt.Add(gap / 10)
+		v.reportAt = v.paidUntil.Add(-reportBurst * gap)
 	default:
 		v.reportAt = v.reportedAt.Add(gap)
 	}
 	if now >= v.reportAt {
-		v.host.Broadcast(&wire.Message{Kind: &wire.Message_Silence{Silence: silence}}, route.Flood)
+		v.host.Broadcast(&wire.Message{Kind: &wire.Message_Silence{Silence: silence}}, v.state.Membership.Reach())
+		v.paidUntil = max(v.paidUntil, now).Add(v.reportGap())
 		v.reported, v.reportedAt, v.reportAt = silence, now, now.Add(v.reportGap())
 	}
 }

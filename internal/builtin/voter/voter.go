@@ -18,7 +18,11 @@ import (
 
 // firstPatience is the least time that a session has to be heard, by a voter that has just learned
 // of it or has just restarted.
-const firstPatience = 1500 * time.Millisecond
+// Many members take longer to shake hands, and their idle sessions are heard less often.
+const (
+	firstPatience          = 1500 * time.Millisecond
+	firstPatiencePerMember = 250 * time.Millisecond
+)
 
 // Host is the member around a voter.
 type Host interface {
@@ -85,8 +89,9 @@ func (v *Voter) Applied(now clock.Time) {
 	})
 	for id, s := range table.Sessions {
 		if v.promises[id] == nil {
-			patience := max(firstPatience, s.MaxLease)
-			v.promises[id] = &promise{listening: listening{silentAt: now.Add(firstPatience), revokeAt: now.Add(patience), patience: patience}}
+			first := firstPatience + membership.Allowance(firstPatiencePerMember)
+			patience := max(first, s.MaxLease)
+			v.promises[id] = &promise{listening: listening{silentAt: now.Add(first), revokeAt: now.Add(patience), patience: patience}}
 		}
 	}
 	if membership.Version != v.version {

@@ -225,6 +225,12 @@ func checkTheLargestCluster(page browser, node *scripted) {
 	page.expect(".jobs tbody tr:first-child", "backup0 3 * * *failed2 d 2 h agoin 3 d 2 hb")
 	page.expect(".jobs .remarks", "exit status 3, on b")
 	page.until(`document.querySelectorAll("*").length < 4000`)
+	page.t.Log("ms to redraw the largest cluster, at best:", page.Eval(`Math.min(...Array.from({ length: 10 }, () => {
+		const began = performance.now();
+		dispatchEvent(new Event("resize"));
+		document.body.getBoundingClientRect();
+		return performance.now() - began;
+	})).toFixed()`))
 	page.Type(".lookup input", "4095")
 	page.expect(".lookup output", "Shard 4095: worker-7d9f8b6c5-016")
 	page.expectSoundLooks("largest")

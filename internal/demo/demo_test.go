@@ -113,6 +113,10 @@ func TestNodesCanStillBeRevivedOnceAllAreKilled(t *testing.T) {
 	if status := (view{cluster}).Status(); len(status.Nodes) != 5 || len(status.Links) != 10 {
 		t.Errorf("the page would have nothing to click: %+v", status)
 	}
+	cluster.running.Wait()
+	if status := (view{cluster}).Election(shardedElection).Status(); len(status.Nodes) != 5 || len(status.Links) != 10 {
+		t.Errorf("the shards' page would have nothing to click: %+v", status)
+	}
 	if err := cluster.revive(t.Context(), "eu-west-1"); err != nil {
 		t.Fatal(err)
 	}
@@ -144,6 +148,8 @@ func TestAClickKillsTheLeaderAndAnotherLeads(t *testing.T) {
 	const link = `[data-link="ap-northeast-1 ap-southeast-2"]`
 	page.Press(link)
 	page.Await(link + ".cut.relayed")
+	page.Hover("h1", 0, 0)
+	page.Eval("document.activeElement.blur()")
 	page.Picture("demo")
 	page.Press(link)
 	page.Await(link + ".direct:not(.cut)")

@@ -10,6 +10,7 @@ import { terms } from "./terms.js";
 
 // labelRoom is how many characters of a name fit a member's box on the narrowest screen.
 const labelRoom = 14;
+const longHeadline = 32; // characters
 
 // now is the node's time when it gave the status. The second line is what the reader has chosen.
 const state = {
@@ -35,8 +36,8 @@ function cards() {
   // Each card has a slot even while it is absent, so that the others keep their elements.
   const slots = (...views) => views.map((card) => h("div.slot", {}, card(view)));
   return h("div.cards", { class: overview && "overview" }, slots(shards),
-    h("div.column", {}, overview ? slots(elections, network) : slots(network, ballots, elections)),
-    h("div.column", {}, slots(jobs, members, terms)));
+    h("div.column", {}, overview ? slots(elections, network) : slots(network, ballots)),
+    h("div.column", {}, slots(jobs, members, terms), !overview && slots(elections)));
 }
 
 function vacancies(status) {
@@ -75,7 +76,7 @@ function masthead() {
 function hero() {
   const { status } = state;
   return h("section.hero", { class: !(status?.connected && vacancies(status) === 0) && "vacant" },
-    h("div", {}, h("h1", { "aria-live": "polite" }, unbroken(headline())), h("p.why", {}, unbroken(why()))),
+    h("div", {}, h("h1", { "aria-live": "polite", class: headline().length > longHeadline && "long" }, unbroken(headline())), h("p.why", {}, unbroken(why()))),
     status && facts(status));
 }
 

@@ -28,7 +28,7 @@ export function shards({ status, label, shard, holder, change }) {
       h("svg", { viewBox: `0 0 ${columns} ${rows}`, "--columns": columns, role: "img", "aria-label": "The shards, by owner", onpointermove: point, onclick: point },
         held.map(([name, own]) => h("path", { d: own.map(cell).join(""), class: [name === "" && "vacant", faded(name)], "--colour": name && colour(name) })),
         owners.length <= maxNumbered && owners.map((owner) =>
-          h("text", { x: x(owner.shard) + 0.5, y: y(owner.shard) + 0.5, class: owner.leader === "" && "vacant" }, owner.shard)),
+          h("text", { x: x(owner.shard) + 0.5, y: y(owner.shard) + 0.64, class: owner.leader === "" && "vacant" }, owner.shard)),
         chosen && h("path.chosen", { d: cell(chosen) })),
       h("div", {},
         h("ul.holders", {}, held.slice(0, maxHoldersListed).map(([name, own]) => h("li", {},

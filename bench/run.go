@@ -48,7 +48,7 @@ It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C reports 
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&f.systems, "systems", []string{"caucus", "etcd", "etcd-tuned", "raft", "raft-tuned", "etcd-election-watch"}, "the systems, or all")
+	flags.StringSliceVar(&f.systems, "systems", []string{"caucus", "caucus-tuned", "etcd", "etcd-tuned", "raft", "raft-tuned", "etcd-election-watch"}, "the systems, or all")
 	flags.StringSliceVar(&f.scenarios, "scenarios", []string{"all"}, "scenarios, or the groups failover, partition, noise and outage")
 	flags.StringArrayVar(&f.networks, "net", []string{"wan", "lan"}, "wan, lan, lan:N or `REGION,...`; may be repeated, and all but the first get only kill, isolate and term")
 	flags.StringVar(&f.matrix, "matrix", "../delay/aws.csv", "CSV `FILE` of the regions' round trips, in ms")
@@ -57,8 +57,8 @@ It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C reports 
 	flags.IntVar(&f.settings.Parallel, "parallel", min(7*runtime.NumCPU(), 32), "clusters that run at once")
 	flags.Uint64Var(&f.settings.Seed, "seed", 1, "decides start order, the moment of a fault, cuts, loss and jitter")
 	flags.DurationVar(&f.settings.Window, "window", 20*time.Second, "length of the partition, noise and idle scenarios")
-	flags.DurationVar(&f.settings.Blip, "blip", 250*time.Millisecond, "length of each outage in the blip scenario")
-	flags.DurationVar(&f.settings.Tuned, "tuned", 500*time.Millisecond, "election timeout of the tuned systems")
+	flags.DurationVar(&f.settings.Blip, "blip", 740*time.Millisecond, "length of each outage in the blip scenario")
+	flags.DurationVar(&f.settings.Tuned, "tuned", 500*time.Millisecond, "election timeout of the tuned peers; the tuned Caucus rides out half of it")
 	flags.StringVar(&f.caucus, "caucus", "", "measure this executable `FILE`, and not the checkout")
 	flags.StringVar(&f.save, "save", "", "keep every sample in `FILE`, as JSON")
 	flags.BoolVar(&f.keep, "keep", false, "keep each trial's data, logs and beats")

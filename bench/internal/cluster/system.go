@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -25,11 +26,13 @@ const (
 	beatProgram   = "beat"
 )
 
-// Systems lists every system. The tuned ones get that election timeout.
+// Systems lists every system. The tuned peers get that election timeout, and the tuned Caucus rides
+// out half of it.
 func Systems(tuned time.Duration) []System {
 	timeout := []string{"--timeout", tuned.String()}
 	return []System{
 		{"caucus", caucusProgram, nil, true},
+		{"caucus-tuned", caucusProgram, []string{"--ride-out", (tuned / 2).String()}, true},
 		{"etcd", "etcd-node", nil, false},
 		{"etcd-tuned", "etcd-node", timeout, false},
 		{"raft", "raft-node", nil, true},
@@ -51,7 +54,10 @@ func (p Programs) Build(ctx context.Context, systems []System, caucus string) er
 	for _, system := range systems {
 		if system.program != caucusProgram {
 			packages = append(packages, "./cmd/"+system.program)
-		} else if err := p.addCaucus(ctx, caucus); err != nil {
+		}
+	}
+	if slices.ContainsFunc(systems, func(s System) bool { return s.program == caucusProgram }) {
+		if err := p.addCaucus(ctx, caucus); err != nil {
 			return err
 		}
 	}
@@ -87,7 +93,7 @@ func (p Programs) build(ctx context.Context, module string, packages ...string) 
 func (s System) command(programs Programs, member []string, beatFile string, beatInterval time.Duration) []string {
 	if s.program == caucusProgram {
 		argv := append([]string{programs.path(s.program), "run", "--secret-file", programs.path("secret")}, member...)
-		return append(argv, "--", programs.path(beatProgram), beatFile, beatInterval.String())
+		return append(append(argv, s.flags...), "--", programs.path(beatProgram), beatFile, beatInterval.String())
 	}
 	argv := append([]string{programs.path(s.program), "--beat", beatFile, "--beat-interval", beatInterval.String()}, member...)
 	return append(argv, s.flags...)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"image/color"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -100,7 +101,7 @@ func (r Run) panel(all samples, title string, named bool, theme Theme) (*plot.Pl
 	notes := notes{{0, float64(len(r.Systems)) + 0.15, 0, title, lettering(theme.ink, 11.5)}}
 	for place, system := range slices.Backward(r.Systems) {
 		y, fill, ink := float64(len(r.Systems)-1-place), theme.peer, theme.muted
-		if system == "caucus" {
+		if strings.HasPrefix(system, "caucus") {
 			fill, ink = theme.ours, theme.ours
 		}
 		if named {

@@ -36,6 +36,7 @@ type Requester struct {
 	membership *wire.Membership
 	key        uint64   // of the session that is open, or being opened
 	open       *pb.Open // once it has been asked for
+	admitted   bool     // some session has been opened
 	refusal    error
 	ending     *pb.Reason // set once the session is to end
 
@@ -129,11 +130,11 @@ func (r *Requester) replied(now clock.Time, reply *wire.Reply) {
 	case r.participant.Session() != 0:
 		r.acknowledged(now, reply)
 	case r.open == nil || r.ending != nil:
-	case reply.Refusal != "":
+	case reply.Refusal != "" && !r.admitted: // otherwise its own last session may be what fills the cluster
 		r.refusal = errors.New(reply.Refusal)
 	case reply.Session != 0:
 		r.participant.Open(election.SessionID(reply.Session), r.open.Profile)
-		r.requests, r.roundAt = requests{}, 0
+		r.requests, r.roundAt, r.admitted = requests{}, 0, true
 	}
 }
 

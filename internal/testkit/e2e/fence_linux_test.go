@@ -75,6 +75,9 @@ func TestRecipeFence(t *testing.T) {
 	r.nodes[first.node].kill()
 	awaitWrite(r.termAfter(first))
 	r.nodes["stray"].expectExit(1)
+	if log := r.read("stray.log"); !strings.Contains(log, "does not hold the fence billing") && !strings.Contains(log, "administrator command") {
+		t.Errorf("the copy was neither refused nor cut short: %s", log)
+	}
 }
 
 func testFence(t *testing.T, server *testserver.Postgres, isolation string) {

@@ -131,7 +131,7 @@ func TestEventsArriveInOrderThroughMovesAndFailures(t *testing.T) {
 	send(postToA)
 	send(postToB)
 	expectDelivered()
-	for _, body := range []string{"not JSON", strings.Repeat("1", maxPayload+1)} {
+	for _, body := range []string{"not JSON", `"\u0000"`, strings.Repeat("1", maxPayload+1)} {
 		if status := postToA(key, body); status != http.StatusBadRequest {
 			t.Errorf("a bad body of %d bytes got status %d", len(body), status)
 		}

@@ -2,15 +2,18 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"hash/crc32"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/caucus/caucus"
@@ -20,6 +23,8 @@ const (
 	// shardCount bounds how many replicas can share the work. Changing it would move keys between shards.
 	shardCount = 16
 	maxPayload = 64 << 10
+	// dataException is the class of SQLSTATE for a value that PostgreSQL cannot store, such as a NUL.
+	dataException = "22"
 	// forwardedHeader stops a request from circling between replicas that disagree about the owner.
 	forwardedHeader = "Outbox-Forwarded"
 	// requestTimeout bounds a wait for the database, the owner or the webhook.
@@ -59,7 +64,12 @@ func (r *replica) accept(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "the body must be JSON, of at most 64 KiB", http.StatusBadRequest)
 		return
 	}
-	if err := s.append(request.Context(), key, payload); err != nil {
+	err = s.append(request.Context(), key, payload)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(refusal.Code, dataException) {
+		http.Error(w, refusal.Message, http.StatusBadRequest)
+		return
+	}
+	if err != nil {
 		slog.Warn("cannot store an event", "shard", index, "error", err)
 		http.Error(w, "cannot store the event; try again", http.StatusServiceUnavailable)
 		return

@@ -91,7 +91,8 @@ func (r *Requester) renew(now clock.Time) (wake clock.Time) {
 
 // nextRound returns when the next round is due, and whether answers will be late by then.
 func (r *Requester) nextRound(p pace) (due clock.Time, late bool) {
-	due = r.roundAt.Add(p.interval)
+	// The voters expect the next round as the last one said, even if the pace has slowed since.
+	due = r.roundAt.Add(min(p.interval, r.sentPace.interval))
 	if r.unanswered == 0 {
 		return due, false
 	}

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -89,7 +90,17 @@ func TestLossAndJitterEndNoTerm(t *testing.T) {
 	onEachNetwork(t, 1, func(c cluster) {
 		first := c.start()
 		c.Loss, c.Jitter = 0.05, 0.2
-		c.run(time.Minute)
+		sessions := first.Holder.Snapshot().Table.SessionIDs()
+		for range 12 {
+			// Each change of profile makes the idle sessions speed up, and then slow down again.
+			for _, host := range c.Hosts {
+				host.Offer(func(p *pb.Profile) { p.Sticky = !p.Sticky })
+			}
+			c.run(5 * time.Second)
+		}
+		if now := first.Holder.Snapshot().Table.SessionIDs(); !slices.Equal(now, sessions) {
+			c.fatalf("the sessions were %v, and are %v", sessions, now)
+		}
 		c.stillLeads(first)
 	})
 }

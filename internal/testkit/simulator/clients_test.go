@@ -157,3 +157,15 @@ func TestFoundingWaitsForAClientThatStillLeads(t *testing.T) {
 	}
 	c.next(first, 15*time.Second)
 }
+
+func TestClientsThatStartBeforeTheFoundingOwnTheirShards(t *testing.T) {
+	for seed := range uint64(10) {
+		c := lan(t, seed, "a")
+		c.Elections = []Election{{Name: "orders", Shards: 16}}
+		c.Hosts[0].Stand(false)
+		for _, host := range []*Host{c.Hosts[0], c.AddClient("one"), c.AddClient("two")} {
+			c.After(c.upTo(time.Second), host.Start)
+		}
+		c.await("some shards are vacant", 8*time.Second, func() bool { return len(c.Terms) >= 16 })
+	}
+}

@@ -1,12 +1,15 @@
 package caucus
 
 import (
+	"encoding/binary"
+	"sync"
 	"time"
 
 	"github.com/caucus/caucus/internal/builtin"
 	"github.com/caucus/caucus/internal/clock"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/internal/election/near"
+	"github.com/caucus/caucus/internal/election/place"
 )
 
 const (
@@ -46,9 +49,37 @@ func (n *Node) watchPeers(tell func([]*pb.RoundTrip)) {
 		if first && len(trips) < len(n.config.Peers)-1 && time.Since(began) < awaitPeers {
 			continue
 		}
-		if first || near.Changed(told, trips) {
+		if n.declared.weigh(trips); first || near.Changed(told, trips) {
 			tell(trips)
 			told, first, pause = trips, false, measureEvery
 		}
+	}
+}
+
+// peerClients is how many clients each peer has declared. A peer that stands for nothing writes
+// nothing to an engine's server, so it tells the others in the handshake, and they pass the figure on.
+type peerClients struct {
+	mu     sync.Mutex
+	counts map[string]uint64
+}
+
+func declareClients(count int) []byte { return binary.AppendUvarint(nil, uint64(count)) }
+
+func (p *peerClients) meet(name string, introduction []byte) {
+	count, _ := binary.Uvarint(introduction) // which is 0 if there is none
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.counts == nil {
+		p.counts = map[string]uint64{}
+	}
+	p.counts[name] = min(count, place.MaxClients)
+}
+
+// weigh adds each peer's clients to the round trip to it.
+func (p *peerClients) weigh(trips []*pb.RoundTrip) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, trip := range trips {
+		trip.Weight = float64(p.counts[trip.To])
 	}
 }

@@ -38,6 +38,7 @@ type Node struct {
 	mesh     *mesh.Mesh // the endpoint, if the node has peers
 	timing   *pb.Timing // as in its profile; it never changes
 	rivals   *rivals
+	declared peerClients // only on an engine
 
 	ctx        context.Context // ends when Close begins, or the node fails for good
 	cancel     context.CancelCauseFunc

@@ -62,8 +62,12 @@ func (n *Node) wire(ctx context.Context, parts inject.Parts) (err error) {
 
 func (n *Node) openHosted(ctx context.Context, setup election.Setup) (kind string, err error) {
 	if err := n.listen(mesh.Config{
-		Introduce: func() []byte { return n.rivals.introduce(nil) },
-		Meet:      func(name string, introduction []byte) { n.rivals.meet(name, introduction) },
+		Introduce: func() []byte { return n.rivals.introduce(declareClients(n.config.Clients)) },
+		Meet: func(name string, wrapped []byte) {
+			if introduction, same := n.rivals.meet(name, wrapped); same && n.config.Peers[name] != "" {
+				n.declared.meet(name, introduction)
+			}
+		},
 	}); err != nil {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
+	"github.com/caucus/caucus/internal/election/place"
 	"github.com/caucus/caucus/internal/election/schedule"
 )
 
@@ -56,12 +57,17 @@ func (t *tableRecord) plan() {
 }
 
 // withVoters returns a table for reading in which the nodes that measure each other are members, as the
-// scheduler expects of voters. A peer that stands for nothing has no session, and is given one here.
+// scheduler expects of voters. A peer that stands for nothing has no session, and is given one here,
+// with the clients that the others say it has.
 func withVoters(table *election.Table) (voting *election.Table, members []string) {
+	clients := map[string]uint32{}
 	for _, s := range table.Sessions {
 		for _, trip := range s.Profile.GetMembers() {
 			if trip.GetDuration() > 0 {
 				members = append(members, s.Name, trip.GetTo())
+			}
+			if count := trip.GetWeight(); count >= 1 {
+				clients[trip.To] = max(clients[trip.To], uint32(min(count, place.MaxClients)))
 			}
 		}
 	}
@@ -78,7 +84,7 @@ func withVoters(table *election.Table) (voting *election.Table, members []string
 		}
 		if !present {
 			stored.Index++
-			open := &pb.Open{Key: stored.Index, Name: name, Member: true, Profile: &pb.Profile{Healthy: true}}
+			open := &pb.Open{Key: stored.Index, Name: name, Member: true, Profile: &pb.Profile{Healthy: true, Clients: clients[name]}}
 			stored.Sessions = append(stored.Sessions, &pb.Session{Id: stored.Index, Open: open})
 		}
 	}

@@ -340,7 +340,7 @@ type RoundTrip struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	To            string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
 	Duration      int64                  `protobuf:"varint,2,opt,name=duration,proto3" json:"duration,omitempty"` // 0 if it is out of reach
-	Weight        float64                `protobuf:"fixed64,3,opt,name=weight,proto3" json:"weight,omitempty"`    // of a target
+	Weight        float64                `protobuf:"fixed64,3,opt,name=weight,proto3" json:"weight,omitempty"`    // of a target; on an engine, also the clients beside a member
 	Relayed       bool                   `protobuf:"varint,4,opt,name=relayed,proto3" json:"relayed,omitempty"`   // the direct link to this member is dead
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/testkit/testserver"
 	"github.com/caucus/caucus/internal/testkit/wan"
 )
@@ -35,6 +36,7 @@ type group struct {
 	peers   map[string]string // nil for no mesh
 	network *wan.Network      // nil for real sockets
 	members map[string]*member
+	parts   inject.Parts
 
 	terms   chan *term
 	mu      sync.Mutex
@@ -111,10 +113,12 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	for _, change := range changes {
 		change(&config)
 	}
+	if g.engine != nil {
+		starting <- struct{}{}
+		defer func() { <-starting }()
+	}
 	var err error
-	starting <- struct{}{}
-	m.Node, err = caucus.Start(g.t.Context(), config)
-	<-starting
+	m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
 	must(g.t, err)
 	g.t.Cleanup(func() { must(g.t, m.Close()) })
 	g.members[name] = m
@@ -304,14 +308,4 @@ func (g *group) spread(election string, want map[string]int) (owners map[int]*te
 		return maps.Equal(held, want)
 	})
 	return owners
-}
-
-// settlesOn waits until the named node leads, whoever a slow start let lead first.
-func (g *group) settlesOn(name string) *term {
-	g.t.Helper()
-	for {
-		if term := g.next(); term.name == name {
-			return term
-		}
-	}
 }

@@ -281,7 +281,7 @@ func firstRoleCoversTheDefaultElection(t *testing.T, s apiServer) {
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, update], resourceNames: [%s]},
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}`, g.cluster))
 	g.standAll(g.start("a", withPriority(1)), g.start("b"))
-	first := g.settlesOn("a")
+	first := g.nextOf("a")
 	err := g.members["a"].Election("billing").Lead(g.patient(), func(context.Context, *caucus.Term) error { return nil })
 	wantError(t, err, "forbidden", "resources: [leases]")
 	g.stays(first, time.Second)

@@ -60,7 +60,7 @@ func namesakesNeverShareATerm(_ *testing.T, g *group) {
 func favouriteWithoutServerIsPassedOver(_ *testing.T, g *group) {
 	g.withMesh("a", "b")
 	g.standAll(g.start("a", withPriority(1)), g.start("b"))
-	g.settlesOn("a")
+	g.nextOf("a")
 	g.members["a"].link.Cut()
 	g.stays(g.nextOf("b"), place.HoldTime+2*time.Second)
 	g.members["a"].link.Heal()
@@ -83,7 +83,7 @@ func silentConnectionIsReplaced(_ *testing.T, g *group) {
 // B's requests land, and it hears nothing of them until another has taken its place.
 func lateAnswerBeginsNoTerm(t *testing.T, g *group) {
 	g.standAll(g.start("a", withPriority(2)), g.start("b", withPriority(1)), g.start("c"))
-	g.settlesOn("a")
+	g.nextOf("a")
 	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b", "c"}) })
 	g.members["b"].link.HoldAnswers()
 	g.cut("a")

@@ -36,7 +36,6 @@ func suite(b backend) map[string]func(*testing.T) {
 		"CutOffLeaderIsReplaced":          cutOffLeaderIsReplaced,
 		"TokensRiseAcrossRestarts":        tokensRiseAcrossRestarts,
 		"UnhealthyLeaderMakesWay":         unhealthyLeaderMakesWay,
-		"PriorityTakesTheLeadBack":        priorityTakesTheLeadBack,
 		"NearestLeads":                    nearestLeads,
 		"ShardsSpreadAndFailOver":         shardsSpreadAndFailOver,
 		"CheckpointsAreHandedOn":          checkpointsAreHandedOn,
@@ -53,11 +52,25 @@ func suite(b backend) map[string]func(*testing.T) {
 		}
 	}
 	for name, test := range map[string]func(*testing.T, *group){
-		"BestPlacedLeads":         bestPlacedLeads,
 		"BetterPlaceTakesTheLead": betterPlaceTakesTheLead,
+		"WitnessesClientsCount":   witnessesClientsCount,
 		"TransferPins":            transferPins,
 	} {
 		tests[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
+	}
+	// These check who leads first. The built-in engine waits only briefly for the better candidates,
+	// which a busy host may be slower to start, so it runs them on fake time.
+	for name, test := range map[string]func(*testing.T, *group){
+		"BestPlacedLeads":          bestPlacedLeads,
+		"PriorityTakesTheLeadBack": priorityTakesTheLeadBack,
+	} {
+		tests[name] = func(t *testing.T) {
+			if b.engine == nil {
+				onFakeTime(t, test)
+			} else {
+				test(t, newGroup(t, b))
+			}
+		}
 	}
 	return tests
 }
@@ -187,7 +200,7 @@ func bestPlacedLeads(t *testing.T, g *group) {
 	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
 	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
 	g.standAll(witness, g.start("a"), g.start("b"), g.start("c"), g.start("d"))
-	g.agree(g.settlesOn("d"))
+	g.agree(g.nextOf("d"))
 	eventually(t, "the succession is c, b, a", func() bool {
 		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
 	})
@@ -195,9 +208,18 @@ func bestPlacedLeads(t *testing.T, g *group) {
 	g.nextOf("c")
 }
 
+// The members alone would choose b, which is in the middle.
+func witnessesClientsCount(_ *testing.T, g *group) {
+	const ms = time.Millisecond
+	inLine(g, map[string]time.Duration{"a": 0, "b": 60 * ms, "c": 200 * ms, "witness": 240 * ms, "d": 20 * ms})
+	g.start("witness", func(c *caucus.Config) { c.Witness, c.Clients = true, 20 })
+	g.candidates("a", "b", "c", "d")
+	g.spread(caucus.DefaultElection, map[string]int{"c": 1})
+}
+
 func priorityTakesTheLeadBack(t *testing.T, g *group) {
 	g.standAll(g.start("a"), g.start("b", withPriority(1)), g.start("c", withPriority(2)))
-	g.stays(g.settlesOn("c"), g.lease)
+	g.stays(g.nextOf("c"), g.lease)
 	g.close("c")
 	g.nextOf("b")
 	back := time.Now()
@@ -230,8 +252,10 @@ func transferPins(t *testing.T, g *group) {
 	for name, priority := range map[string]int{"a": 1, "b": 0, "witness": 0} {
 		g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" })
 	}
-	g.standAll(slices.Collect(maps.Values(g.members))...)
-	g.settlesOn("a")
+	g.standAll(g.members["a"], g.members["witness"])
+	g.nextOf("a")
+	g.stand(g.members["b"])
+	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	client := caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}

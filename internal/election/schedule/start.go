@@ -12,8 +12,8 @@ const (
 	// firstWait bounds how long a first election waits for members and measurements. A session that
 	// is older than this has had its chance, and is never waited for.
 	firstWait = 1500 * time.Millisecond
-	// standWithin is how long a member takes to stand, once its session is open: two commits on a WAN.
-	standWithin = 400 * time.Millisecond
+	// minStandTime is the least that a member is given to stand, once its session is open.
+	minStandTime = 400 * time.Millisecond
 )
 
 func (e *state) waiting() bool { return e.waitingSince != clock.Never }
@@ -68,9 +68,22 @@ func (p *pass) unsettled(e *state) bool {
 	if len(members) < len(p.Members) && !slices.ContainsFunc(members, func(s *election.Session) bool { return !p.young(s) }) {
 		return true
 	}
+	standWithin := standTime(members)
 	return slices.ContainsFunc(members, func(s *election.Session) bool {
 		c := e.candidates[s.ID]
 		mayStand := !s.Profile.GetWitness() && (c == nil || c.unfit == Unhealthy)
 		return measuring(s) || mayStand && p.age(s.Opened) < standWithin
 	})
+}
+
+// standTime is how long a member may take to stand, from the stamp on its session. That takes three
+// round trips: one to commit the session, one to the member and back, and one to commit its candidacy.
+func standTime(members []*election.Session) time.Duration {
+	var farthest time.Duration
+	for _, s := range members {
+		for _, trip := range s.Profile.GetMembers() {
+			farthest = max(farthest, figure(trip))
+		}
+	}
+	return min(max(3*farthest, minStandTime), firstWait)
 }

@@ -31,6 +31,9 @@ type contact struct {
 	writeErr   error // of the latest write, which a read that works does not clear
 	writeErrAt clock.Time
 	complained bool
+	// lapsed says that a lease of this node's has run out, with no word from the server since. A watch
+	// can take longer than that to find that its connection is dead.
+	lapsed bool
 }
 
 type watch struct {
@@ -49,7 +52,7 @@ func (c *contact) answered(call Call, err error) {
 	case call == Delete && err != nil: // it only tidies, so the right to it is optional
 		return
 	case err == nil || errors.Is(err, engine.ErrConflict):
-		c.heardAt, err = c.m.now, nil
+		c.heardAt, c.lapsed, err = c.m.now, false, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		return // later requests may have worked, and otherwise the silence shows
 	}
@@ -86,7 +89,9 @@ func (c *contact) quiet() time.Duration {
 	return max(watchPatience, 3*time.Duration(c.m.single.holder.lease.GetInterval()), c.m.single.table.Lease/3)
 }
 
-func (c *contact) connected() bool { return !c.m.due(c.heardAt.Add(c.quiet() + 2*maxRetry)) }
+func (c *contact) connected() bool {
+	return !c.lapsed && !c.m.due(c.heardAt.Add(c.quiet()+2*maxRetry))
+}
 
 // trouble returns what keeps this node from using the server, if anything does.
 func (c *contact) trouble() error {
@@ -171,7 +176,8 @@ func (m *Machine) Watched(request *Request, update engine.Update) {
 	if w.request != request || w == &c.narrow && c.wide.live {
 		return
 	}
-	w.live, w.eventAt, w.slowStart, w.err, c.heardAt = true, m.now, 0, nil, m.now
+	w.live, w.eventAt, w.slowStart, w.err = true, m.now, 0, nil
+	c.heardAt, c.lapsed = m.now, false
 	shown := map[string]bool{}
 	for _, heard := range update.Records {
 		shown[heard.Name] = true

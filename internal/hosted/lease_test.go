@@ -97,6 +97,18 @@ func TestFailoverTakesALeaseAndHandoverNone(t *testing.T) {
 	})
 }
 
+func TestCutOffHolderKnowsItOnceItsLeaseIsOver(t *testing.T) {
+	eachElection(t, func(w *world, name string) {
+		p := w.fleet(name, 3).p
+		lease := p.snapshot().Lease
+		p.cutUntil = w.now + 2*lease
+		if w.run(lease); p.snapshot().Connected {
+			w.fail("the holder still trusts a table that names it as the leader")
+		}
+		w.until("it is connected again", 3*lease, func() bool { return p.snapshot().Connected })
+	})
+}
+
 func TestSettingsShapeTheLease(t *testing.T) {
 	for _, c := range []struct {
 		setup                    election.Setup

@@ -58,7 +58,7 @@ func (t *traffic) count(config *rest.Config) *rest.Config {
 // joiner starts one candidate, and returns what stops it in an orderly way.
 type joiner func(g *group, name string, config *rest.Config) (stop func())
 
-type fleetResult struct{ failover, handover, rate, rodeOut float64 }
+type fleetResult struct{ failover, handover, rate, rodeOut, overlapped float64 }
 
 // BenchmarkKubernetesFailover runs Caucus and client-go at their defaults, side by side on one API
 // server, each in 15 fleets of three. client-go's defaults are those of controller-runtime and of
@@ -93,10 +93,10 @@ func BenchmarkKubernetesFailover(b *testing.B) {
 		trials.Wait()
 		for system, own := range results {
 			var failovers, handovers, rates []float64
-			var rodeOut float64
+			var rodeOut, overlapped float64
 			for _, r := range own {
 				failovers, handovers, rates = append(failovers, r.failover), append(handovers, r.handover), append(rates, r.rate)
-				rodeOut += r.rodeOut
+				rodeOut, overlapped = rodeOut+r.rodeOut, overlapped+r.overlapped
 			}
 			b.ReportMetric(median(failovers), system+"-failover-s")
 			b.ReportMetric(slices.Min(failovers), system+"-least-failover-s")
@@ -104,6 +104,7 @@ func BenchmarkKubernetesFailover(b *testing.B) {
 			b.ReportMetric(median(handovers)*1000, system+"-handover-ms")
 			b.ReportMetric(median(rates), system+"-requests/s")
 			b.ReportMetric(rodeOut, system+"-rode-out-8s")
+			b.ReportMetric(overlapped, system+"-overlapped")
 		}
 	}
 	b.ReportMetric(0, "ns/op")
@@ -152,6 +153,9 @@ func measureFleet(b *testing.B, s apiServer, join joiner, phase time.Duration) (
 	links[term.name].Cut()
 	start = time.Now()
 	result.failover = g.next().began.Sub(start).Seconds()
+	g.mu.Lock()
+	result.overlapped = min(1, float64(g.clientGoOverlaps))
+	g.mu.Unlock()
 	links[term.name].Heal()
 	return result
 }

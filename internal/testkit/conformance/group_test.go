@@ -42,6 +42,9 @@ type group struct {
 	mu      sync.Mutex
 	history []*term
 	tokens  map[shardID]uint64
+	// Two terms of client-go's can overlap. With ReleaseOnCancel, a leader that is cut off tries to
+	// release before it tells its work to stop.
+	clientGoOverlaps int
 }
 
 type shardID struct {
@@ -176,7 +179,11 @@ func (g *group) begin(ctx context.Context, name string, own *caucus.Term) *term 
 		g.tokens[next.id] = own.Token()
 	}
 	for _, earlier := range g.history {
-		if earlier.id == next.id && (earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over()) {
+		switch acts := earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over(); {
+		case earlier.id != next.id || !acts:
+		case earlier.Term == nil && own == nil:
+			g.clientGoOverlaps++
+		default:
 			g.t.Errorf("a term of %s began during one of %s", name, earlier.name)
 		}
 	}

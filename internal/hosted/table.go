@@ -211,8 +211,10 @@ func (t *tableRecord) leave(why string) {
 // advance does what must precede any event: it ends a lease that has run out.
 func (t *tableRecord) advance() {
 	t.participant.Tick(t.m.now)
-	if t.lease.held() && t.m.now >= t.lease.until && !t.leaving {
-		t.m.contact.lapsed = true
+	if t.lease.held() && t.m.now >= t.lease.until {
+		if !t.leaving {
+			t.m.contact.lapsed = true
+		}
 		t.leave("the lease could not be renewed in time")
 	}
 }

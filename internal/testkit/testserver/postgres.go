@@ -84,7 +84,7 @@ func (p *Postgres) serve(t testing.TB) *Postgres {
 	must(t, err)
 	p.Process = (&Process{t: t, unprivileged: true, argv: []string{
 		filepath.Join(p.programs, "postgres"), "-D", p.data, "-h", host, "-p", port, "-k", "",
-		"-c", "fsync=off", "-c", "shared_buffers=16MB", "-c", "max_connections=200", "-c", "dynamic_shared_memory_type=mmap",
+		"-c", "fsync=off", "-c", "shared_buffers=16MB", "-c", "max_connections=500", "-c", "dynamic_shared_memory_type=mmap",
 	}}).launch()
 	t.Cleanup(p.Stop)
 	p.Await()

@@ -43,18 +43,20 @@ func TestShardsSpreadAndNeverHaveTwoOwners(t *testing.T) {
 		)
 		join := func(name string) {
 			shards := b.join(name, nil).Shards("orders", count)
-			go shards.Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
-				terms.Add(1)
-				if last := owners[term.Shard()].Swap(term); last != nil && (last.Valid() || last.Token() >= term.Token()) {
-					t.Errorf("shard %d: token %d began while %d was valid: %t", term.Shard(), term.Token(), last.Token(), last.Valid())
-				}
-				if shards.Term(term.Shard()) != term || shards.Owner(term.Shard()).Token != term.Token() || term.Election() != "orders" {
-					t.Errorf("the node names %+v for token %d", shards.Owner(term.Shard()), term.Token())
-				}
-				<-ctx.Done()
-				time.Sleep(50 * time.Millisecond)
-				return nil
-			})
+			go func() {
+				_ = shards.Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+					terms.Add(1)
+					if last := owners[term.Shard()].Swap(term); last != nil && (last.Valid() || last.Token() >= term.Token()) {
+						t.Errorf("shard %d: token %d began while %d was valid: %t", term.Shard(), term.Token(), last.Token(), last.Valid())
+					}
+					if shards.Term(term.Shard()) != term || shards.Owner(term.Shard()).Token != term.Token() || term.Election() != "orders" {
+						t.Errorf("the node names %+v for token %d", shards.Owner(term.Shard()), term.Token())
+					}
+					<-ctx.Done()
+					time.Sleep(50 * time.Millisecond)
+					return nil
+				})
+			}()
 		}
 		join("x")
 		join("y")
@@ -127,7 +129,7 @@ func TestClientsThatShareANameAreTwoCandidates(t *testing.T) {
 		b.startAll(nil)
 		twins := []*caucus.Node{b.join("x", nil), b.join("x", nil)}
 		for _, node := range twins {
-			go node.Shards("orders", 4).Lead(t.Context(), idle)
+			go func() { _ = node.Shards("orders", 4).Lead(t.Context(), idle) }()
 		}
 		time.Sleep(10 * time.Second)
 		if first, second := twins[0].Status().Held, twins[1].Status().Held; first != 2 || second != 2 {
@@ -141,9 +143,11 @@ func TestGroupIsSpreadAndShowsItsCheckpoints(t *testing.T) {
 		b.startAll(nil)
 		for _, node := range b.nodes {
 			for job := range 6 {
-				go node.Election(fmt.Sprint("job", job)).InGroup("jobs").Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
-					return errors.Join(term.Checkpoint(ctx, []byte(term.Election())), idle(ctx, term))
-				})
+				go func() {
+					_ = node.Election(fmt.Sprint("job", job)).InGroup("jobs").Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+						return errors.Join(term.Checkpoint(ctx, []byte(term.Election())), idle(ctx, term))
+					})
+				}()
 			}
 			time.Sleep(5 * time.Second)
 		}
@@ -263,10 +267,12 @@ func BenchmarkStatusOfAllShards(b *testing.B) {
 	var begun sync.WaitGroup
 	begun.Add(elections * shards)
 	for i := range elections {
-		go node.Shards(fmt.Sprint("e", i), shards).Lead(b.Context(), func(ctx context.Context, term *caucus.Term) error {
-			begun.Done()
-			return idle(ctx, term)
-		})
+		go func() {
+			_ = node.Shards(fmt.Sprint("e", i), shards).Lead(b.Context(), func(ctx context.Context, term *caucus.Term) error {
+				begun.Done()
+				return idle(ctx, term)
+			})
+		}()
 	}
 	begun.Wait()
 	for b.Loop() {

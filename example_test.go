@@ -99,13 +99,13 @@ func ExampleConfig_client() {
 }
 
 func ExampleShards_Lead() {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	node, err := caucus.Start(ctx, caucus.Config{Solo: true})
+	node, err := caucus.Start(context.Background(), caucus.Config{Solo: true})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer node.Close()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 
 	// A node that is alone is given every shard.
 	owned := make(chan int, 3)

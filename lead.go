@@ -112,7 +112,7 @@ func (c *candidacy) end(result error) {
 func (c *candidacy) begin(claim *election.Term) {
 	term := &Term{node: c.node, claim: claim, lease: sharedLeaseOf(claim.Lease, c.node.clock)}
 	term.ctx.term, claim.Handle = term, term
-	term.ctx.Context, term.end = context.WithCancelCause(c.ctx)
+	term.ctx.Context, term.end = context.WithCancelCause(c.ctx) //nolint:fatcontext // each term has its own child of the candidacy's context
 	term.lease.add(term)
 	c.terms[claim.Shard].Store(term)
 	c.held.Add(1)

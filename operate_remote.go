@@ -120,7 +120,7 @@ func (c caller) ask(ctx context.Context, question request) (reply, error) {
 	}
 	for turn, i := range rand.Perm(len(c.addresses)) {
 		calls.Go(func() {
-			if wave := time.Duration(turn / askedAtOnce); wave > 0 && (!clock.Sleep(ctx, wave*askMoreAfter) || !wanted()) {
+			if wave := turn / askedAtOnce; wave > 0 && (!clock.Sleep(ctx, time.Duration(wave)*askMoreAfter) || !wanted()) {
 				failures[i] = context.Cause(ctx)
 				return
 			}

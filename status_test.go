@@ -202,10 +202,12 @@ func TestStatusStaysSmallAmongManyElections(t *testing.T) {
 		const count = 4200
 		node, began := b.start("a", nil), make(chan bool, count)
 		for i := range count {
-			go node.Election(fmt.Sprint("e", i)).Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
-				began <- true
-				return idle(ctx, term)
-			})
+			go func() {
+				_ = node.Election(fmt.Sprint("e", i)).Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+					began <- true
+					return idle(ctx, term)
+				})
+			}()
 		}
 		for range count {
 			within(t, time.Minute, began)

@@ -13,7 +13,7 @@ import (
 	"github.com/caucus/caucus/caucustest"
 )
 
-func idle(ctx context.Context, _ *caucus.Term) error { <-ctx.Done(); return nil }
+func idle(ctx context.Context, _ *caucus.Term) error { <-ctx.Done(); return ctx.Err() }
 
 // onBothClocks runs a test on fake time, and on real time.
 func onBothClocks(t *testing.T, test func(*testing.T)) {
@@ -27,13 +27,15 @@ func TestCutEndsTheTermAndHealLetsTheNodeLeadAgain(t *testing.T) {
 		cluster := caucustest.New(t)
 		a, b := cluster.Start(caucus.Config{Name: "a"}), cluster.Start(caucus.Config{Name: "b"})
 		stopped := make(chan error, 100)
-		go a.Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
-			<-ctx.Done()
-			stopped <- context.Cause(ctx)
-			return nil
-		})
+		go func() {
+			_ = a.Lead(t.Context(), func(ctx context.Context, _ *caucus.Term) error {
+				<-ctx.Done()
+				stopped <- context.Cause(ctx)
+				return nil
+			})
+		}()
 		_, first := cluster.Leader(caucus.DefaultElection)
-		go b.Lead(t.Context(), idle)
+		go func() { _ = b.Lead(t.Context(), idle) }()
 		cluster.Cut("a")
 		if cause := <-stopped; !errors.Is(cause, caucus.ErrTermEnded) {
 			t.Errorf("the cause is %v", cause)
@@ -53,7 +55,8 @@ func TestEndTermAndMoveTouchOneShard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := caucustest.New(t)
 		for _, name := range []string{"a", "b"} {
-			go cluster.Start(caucus.Config{Name: name, Solo: true}).Shards("orders", 4).Lead(t.Context(), idle)
+			node := cluster.Start(caucus.Config{Name: name, Solo: true})
+			go func() { _ = node.Shards("orders", 4).Lead(t.Context(), idle) }()
 		}
 		for shard := range 4 {
 			cluster.Move("orders", shard, "a")

@@ -15,10 +15,12 @@ func TestTheNextOwnerResumes(t *testing.T) {
 		cluster := caucustest.New(t)
 		for _, name := range []string{"a", "b"} {
 			node := cluster.Start(caucus.Config{Name: name})
-			go node.Shards("orders", 8).Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
-				<-ctx.Done()
-				return term.Checkpoint(context.WithoutCancel(ctx), []byte(name))
-			})
+			go func() {
+				_ = node.Shards("orders", 8).Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+					<-ctx.Done()
+					return term.Checkpoint(context.WithoutCancel(ctx), []byte(name))
+				})
+			}()
 		}
 		cluster.Move("orders", 3, "a")
 		cluster.Move("orders", 3, "b")

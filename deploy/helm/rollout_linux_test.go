@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -66,7 +67,7 @@ func playRollout(t *testing.T, set *appsv1.StatefulSet, service *corev1.Service)
 		t.Fatal("the pods must start together, and have names before they are ready")
 	}
 	// The volumes are in memory, since a disk that other tests keep busy would stall every member at once.
-	dir, err := os.MkdirTemp("/dev/shm", "caucus-rollout")
+	dir, err := os.MkdirTemp("/dev/shm", "caucus-rollout") //nolint:usetesting // t.TempDir is on the disk
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	k := &kubelet{
@@ -103,8 +104,7 @@ func playRollout(t *testing.T, set *appsv1.StatefulSet, service *corev1.Service)
 	}
 	eventually(t, "the job runs", func() bool { return len(terms()) > 0 })
 
-	for i := len(members) - 1; i >= 0; i-- {
-		pod := members[i]
+	for _, pod := range slices.Backward(members) {
 		must(t, k.pods[pod].Process.Signal(syscall.SIGTERM))
 		_ = k.pods[pod].Wait() // the kubelet does not mind its status either
 		k.addresses.Delete(pod)
@@ -159,7 +159,7 @@ func (k *kubelet) command(env []string, args ...string) *exec.Cmd {
 	program, err := os.Executable()
 	must(k.T, err)
 	cmd := exec.CommandContext(k.Context(), program, args...)
-	cmd.Dir, cmd.Env = k.dir, append(env, dnsVariable+"="+k.dns, "PATH=/usr/bin:/bin")
+	cmd.Dir, cmd.Env = k.dir, slices.Concat(env, []string{dnsVariable + "=" + k.dns, "PATH=/usr/bin:/bin"})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

@@ -54,12 +54,11 @@ func eachSeed(t *testing.T, test func(*world)) {
 	}
 }
 
-func (w *world) candidate(name string) *process {
+func (w *world) candidate(name string) {
 	p := w.start(name).stand(election.Default, 1).stand("orders", chaosShards)
 	if p.stopping = 100 * time.Millisecond; w.chance(0.3) {
 		p.stopping = 3 * w.rideOut
 	}
-	return p
 }
 
 // chaos does harm for two minutes, and then requires that everything comes right by itself.

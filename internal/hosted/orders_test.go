@@ -75,13 +75,13 @@ func TestLeadFollowsTheTargetWithNoPeers(t *testing.T) {
 
 // Without the ballots of w1 and w2, b would win.
 func TestPeerThatStandsForNothingStillVotes(t *testing.T) {
-	places := map[string]time.Duration{"a": 0, "b": 100, "c": 200, "w1": 210, "w2": 220}
+	places := map[string]int{"a": 0, "b": 100, "c": 200, "w1": 210, "w2": 220}
 	eachElection(t, func(w *world, name string) {
 		for _, node := range []string{"a", "b", "c"} {
 			profile := &pb.Profile{Healthy: true}
 			for _, other := range slices.Sorted(maps.Keys(places)) {
 				if other != node {
-					trip := (places[node] - places[other]).Abs() * time.Millisecond
+					trip := time.Duration(max(places[node]-places[other], places[other]-places[node])) * time.Millisecond
 					profile.Members = append(profile.Members, &pb.RoundTrip{To: other, Duration: int64(trip)})
 				}
 			}

@@ -84,7 +84,7 @@ func (n *named) nextOwn() engine.Record {
 	return engine.Record{Data: encodeRecord(body), Holder: identity(n.m.config.Name, t.key), Lease: t.lease.length, Renews: true}
 }
 
-func (n *named) retired(key uint64) {
+func (n *named) retired(uint64) {
 	if n.own != nil {
 		n.own.retired, n.own.writeAt, n.own = true, 0, nil
 	}

@@ -58,7 +58,7 @@ func (n *named) tend(s *sessionRecord) {
 		s.lease.poll(m, s.record, distantSlack) // while one session lives, it ends the dead
 	}
 	mine := processOf(s.key) == m.process
-	if !(t.active() || mine) || !m.due(s.writeAt) {
+	if !t.active() && !mine || !m.due(s.writeAt) {
 		return
 	}
 	switch {

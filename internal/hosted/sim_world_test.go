@@ -92,8 +92,8 @@ func (w *world) run(span time.Duration) {
 	w.now = end
 }
 
-// until runs until something holds, and returns how long that took.
-func (w *world) until(what string, limit time.Duration, holds func() bool) time.Duration {
+// until runs until something holds.
+func (w *world) until(what string, limit time.Duration, holds func() bool) {
 	w.t.Helper()
 	start := w.now
 	for !holds() {
@@ -102,7 +102,6 @@ func (w *world) until(what string, limit time.Duration, holds func() bool) time.
 		}
 		w.run(10 * time.Millisecond)
 	}
-	return w.now - start
 }
 
 func (w *world) upTo(limit time.Duration) time.Duration {

@@ -70,7 +70,7 @@ func (s *single) adopted(newEpoch bool) {
 	} else if first.ID != s.offered {
 		s.offered, s.offeredAt = first.ID, s.m.now
 	}
-	s.rollCall.see(t, newEpoch)
+	s.see(t, newEpoch)
 }
 
 func (s *single) mayJoin() bool  { return true }
@@ -91,7 +91,7 @@ func (s *single) silent(id election.SessionID) bool {
 	case session.Key == s.holder.lease.GetKey():
 		return s.holder.silent(s.m, 0)
 	}
-	return s.rollCall.unanswered(s.m, id, turn)
+	return s.unanswered(s.m, id, turn)
 }
 
 // nextInLine returns 0 for the session that would follow the holder, 1 for the one after, and so on,
@@ -201,7 +201,7 @@ func (s *single) endDead(d *draft) {
 	case lease == nil:
 		if late := d.table().Sessions[s.offered]; late != nil && late.Key != t.key && s.m.due(s.offeredAt.Add(turn)) {
 			d.end(late, nil)
-			s.rollCall.callAll(d) // it may not have died alone
+			s.callAll(d) // it may not have died alone
 		}
 	case lease.Key == t.key:
 	case s.holder.wantsChallenge():

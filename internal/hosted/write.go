@@ -88,7 +88,7 @@ func (w *writer) reset(t *tableRecord) {
 		w.conflicts = 0
 	}
 	w.trying, w.writeAt = false, m.now
-	if len(t.contents.Sessions) > 1 && !(t == m.single.table && t.lease.held()) {
+	if len(t.contents.Sessions) > 1 && (t != m.single.table || !t.lease.held()) {
 		window := min(max(w.latency, time.Millisecond)<<min(w.conflicts+1, 4), maxRetry/2)
 		w.writeAt = m.now.Add(time.Duration(m.random.Int64N(int64(window))))
 	}

@@ -66,7 +66,7 @@ type Member struct {
 // New restores a member from its disk, and tells its host nothing until [Member.Start].
 func New(config Config, stored *wire.Record, host Host, random *rand.Rand) (*Member, error) {
 	m := &Member{config: config, host: host, random: random, names: map[uint64]string{}, campaignAt: clock.Never}
-	m.pending.requests = map[uint64]*request{}
+	m.requests = map[uint64]*request{}
 	m.endings = endings{over: map[election.SessionID]*pb.Reason{}, proposeAt: clock.Never}
 	m.voter = voter.New(config.ID, stored.Revoked, voterHost{host, m})
 	m.waiter, m.publisher = voter.NewWaiter(m.voter), feed.NewPublisher(host)

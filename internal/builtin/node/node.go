@@ -282,7 +282,7 @@ func (n *Node) fail(now clock.Time, err error) {
 // memberHost is the node as its member sees it.
 type memberHost struct{ *Node }
 
-func (h memberHost) Save(record *wire.Record)     { h.Node.memberHost.Save(record) }
+func (h memberHost) Save(record *wire.Record)     { h.memberHost.Save(record) }
 func (h memberHost) Membership() *wire.Membership { return h.membership }
 func (h memberHost) Reachable(name string) bool   { return h.reachable(name) }
 

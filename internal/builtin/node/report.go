@@ -14,7 +14,6 @@ import (
 // SetDirectoryTrouble records what is wrong with the data directory, or "".
 func (n *Node) SetDirectoryTrouble(trouble string) { n.directoryTrouble = trouble }
 
-// noteTrouble tells the other members, through the mesh, what an operator should know of this one.
 // SetPortTrouble says why the member cannot listen on its port yet, or "" once it can.
 func (n *Node) SetPortTrouble(now clock.Time, trouble string) {
 	if n.portTrouble != "" && n.founder != nil {
@@ -23,6 +22,7 @@ func (n *Node) SetPortTrouble(now clock.Time, trouble string) {
 	n.portTrouble = trouble
 }
 
+// noteTrouble tells the other members, through the mesh, what an operator should know of this one.
 func (n *Node) noteTrouble(now clock.Time) {
 	trouble := cmp.Or(n.directoryTrouble, n.member.Log().Trouble(now))
 	if trouble == "" && n.member.Log().Forgotten() {

@@ -79,7 +79,7 @@ type committedBatch struct {
 func New(id uint64, stored *wire.Record, minLog int, host Host) (*Log, error) {
 	l := &Log{id: id, host: host}
 	l.minLog = cmp.Or(minLog, defaultMinLog)
-	l.transfers.sending = map[uint64]clock.Time{}
+	l.sending = map[uint64]clock.Time{}
 	return l, l.load(stored)
 }
 

@@ -137,7 +137,7 @@ func (r *Requester) granted(now clock.Time, from string, grant *wire.Grant) {
 	if sent > now {
 		return
 	}
-	r.sources.heard(now, from, grant)
+	r.heard(now, from, grant)
 	if grant.Revoked {
 		r.Wind(now, revoked)
 	}

@@ -58,7 +58,7 @@ func (r *Requester) request(now clock.Time) (wake clock.Time) {
 
 // requestTarget tries other members too, since the usual one may be cut off from the log's leader.
 func (r *Requester) requestTarget(now clock.Time) string {
-	if live := r.sources.live(now); r.tries%3 == 2 && len(live) > 0 {
+	if live := r.live(now); r.tries%3 == 2 && len(live) > 0 {
 		return live[r.random.IntN(len(live))]
 	}
 	return r.Source(now)

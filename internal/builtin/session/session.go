@@ -62,7 +62,7 @@ var (
 // New returns a requester that does nothing until it is given a membership.
 func New(config Config, participant *election.Participant, transport transport.Transport, random *rand.Rand) *Requester {
 	r := &Requester{config: config, participant: participant, transport: transport, random: random, key: random.Uint64()}
-	r.renewal.dueAt, r.sources.members = clock.Never, map[string]*source{}
+	r.dueAt, r.members = clock.Never, map[string]*source{}
 	return r
 }
 
@@ -75,7 +75,7 @@ func (r *Requester) SetMembership(now clock.Time, membership *wire.Membership) {
 		r.contact, r.sources = contact{}, sources{members: map[string]*source{}}
 	}
 	r.membership = membership
-	r.sources.keep(membership)
+	r.keep(membership)
 	if r.excluded() && r.open != nil {
 		r.Wind(now, removed)
 	}
@@ -183,5 +183,5 @@ func (r *Requester) sayEnded() {
 func (r *Requester) reset(now clock.Time) {
 	r.participant.Close(now, revoked)
 	r.key, r.open, r.ending = r.random.Uint64(), nil, nil
-	r.renewal.lease, r.requests = lease{}, requests{}
+	r.lease, r.requests = lease{}, requests{}
 }

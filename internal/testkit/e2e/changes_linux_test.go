@@ -110,7 +110,8 @@ func TestLargestClusterRecoversFromARestartOfItsLargestMinority(t *testing.T) {
 	first := c.startAll(idle)
 	t.Log("founded in", time.Since(began))
 
-	restarted := append(c.others(first.node)[:30], first.node)
+	restarted := c.others(first.node)[:30]
+	restarted = append(restarted, first.node)
 	began = time.Now()
 	for _, name := range restarted {
 		c.must(c.nodes[name].cmd.Process.Kill())

@@ -11,9 +11,9 @@ import (
 	"github.com/caucus/caucus"
 )
 
-func (c *cluster) serve(name string) *process {
+func (c *cluster) serve(name string) {
 	c.Helper()
-	return c.launch(name, c.command(context.Background(), slices.Concat([]string{"serve", "--name", name, "--data-dir", name}, c.access())...))
+	c.launch(name, c.command(context.Background(), slices.Concat([]string{"serve", "--name", name, "--data-dir", name}, c.access())...))
 }
 
 func (c *cluster) awaitHolders(want map[string]int) {

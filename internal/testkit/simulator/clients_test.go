@@ -10,8 +10,8 @@ import (
 )
 
 // fleet returns three members that stand for nothing, and clients that stand for everything.
-func fleet(t *testing.T, seed uint64, clients, shards int) cluster {
-	c := lan(t, seed, "a", "b", "c")
+func fleet(t *testing.T, clients, shards int) cluster {
+	c := lan(t, 1, "a", "b", "c")
 	c.Elections = append(c.Elections, Election{Name: "orders", Shards: shards})
 	for _, member := range c.Hosts {
 		member.Stand(false)
@@ -50,7 +50,7 @@ func (c cluster) spreadOver(hosts int) {
 }
 
 func TestCrashedClientsShardsLandEvenlyAndAtOnce(t *testing.T) {
-	c := fleet(t, 1, 5, 200)
+	c := fleet(t, 5, 200)
 	c.start()
 	c.spreadOver(5)
 	terms := len(c.Terms)
@@ -63,7 +63,7 @@ func TestCrashedClientsShardsLandEvenlyAndAtOnce(t *testing.T) {
 }
 
 func TestClientsOutliveEachMemberWithNoTermLost(t *testing.T) {
-	c := fleet(t, 1, 3, 12)
+	c := fleet(t, 3, 12)
 	c.Elections[0].SaveEvery = 100 * time.Millisecond
 	c.start()
 	terms := len(c.Terms)
@@ -80,7 +80,7 @@ func TestClientsOutliveEachMemberWithNoTermLost(t *testing.T) {
 }
 
 func TestClientThatReachesOneMemberKeepsItsTerm(t *testing.T) {
-	c := fleet(t, 1, 2, 2)
+	c := fleet(t, 2, 2)
 	first := c.start()
 	c.Cut = func(from, to *Host) bool {
 		return from == first.Holder && to.Name != "b" || to == first.Holder && from.Name != "b"
@@ -104,7 +104,7 @@ func TestClientSucceedsInTwoHopsThoughItsOwnMemberDies(t *testing.T) {
 
 func TestIdleTrafficDoesNotFollowTheShards(t *testing.T) {
 	idle := func(shards int) int {
-		c := fleet(t, 1, 2, shards)
+		c := fleet(t, 2, shards)
 		c.start()
 		c.run(5 * time.Second)
 		before := c.Packets
@@ -119,7 +119,7 @@ func TestIdleTrafficDoesNotFollowTheShards(t *testing.T) {
 // A member is left with only the first part of a client's list of elections. A link that flaps does
 // that too, since the member keeps one list for each path that the client has used.
 func TestFeedThatLacksLaterPartsStartsAgain(t *testing.T) {
-	c := fleet(t, 1, 1, 1)
+	c := fleet(t, 1, 1)
 	var forgetLaterParts func()
 	c.Drop = func(from string, to *Host, m *wire.Message) bool {
 		if from[0] == '@' && m.GetSubscribe().GetPart() == 1 {
@@ -143,7 +143,7 @@ func TestFeedThatLacksLaterPartsStartsAgain(t *testing.T) {
 
 // Every disk is lost under a client whose lease outlasts the founders' usual listening.
 func TestFoundingWaitsForAClientThatStillLeads(t *testing.T) {
-	c := fleet(t, 1, 1, 1)
+	c := fleet(t, 1, 1)
 	c.Grace = time.Minute
 	c.Host("client0").Lease, c.Host("client0").Stopping = 30*time.Second, time.Hour
 	first := c.start()

@@ -67,9 +67,10 @@ func (w *World) transmit(p packet) {
 			delay += w.upTo(w.StraggleFor)
 		}
 		e := w.post(delay)
-		data := append(e.data, p.data...)
+		buffer := e.data
 		e.packet = p
-		e.data = data
+		buffer = append(buffer, p.data...)
+		e.data = buffer
 	}
 }
 

@@ -243,7 +243,7 @@ func TestLoggedRevocationIsStillWaitedOut(t *testing.T) {
 // blindHolder returns a cluster whose leader is a client that hears of no change to its queue, so that
 // nothing but the protocol's own waits ends its term.
 func blindHolder(t *testing.T, grace time.Duration) (cluster, *Term) {
-	c := fleet(t, 1, 2, 1)
+	c := fleet(t, 2, 1)
 	c.Grace = grace
 	first := c.start()
 	first.Holder.Stopping = time.Hour
@@ -424,7 +424,7 @@ func (c cluster) holdRequests(name string) (release func()) {
 }
 
 func counting(t *testing.T) (cluster, *Term) {
-	c := fleet(t, 1, 2, 1)
+	c := fleet(t, 2, 1)
 	c.Elections = []Election{{Name: election.Default, Shards: 1, SaveEvery: 20 * time.Millisecond}}
 	return c, c.start()
 }

@@ -62,7 +62,7 @@ func TestTicks(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got []string
-			for range strings.Fields(test.want) {
+			for range strings.FieldsSeq(test.want) {
 				tick = schedule.Next(tick)
 				got = append(got, tick.Format("01-02T15:04Z07"))
 			}

@@ -17,8 +17,8 @@ const (
 	// whose every round is many packets.
 	memberInterval = 50 * time.Millisecond
 	clientInterval = 100 * time.Millisecond
-	// retryInterval is a member's time between rounds while answers are late. A client does not speed
-	// up, or hundreds of them would bury members that were only slow.
+	// retryInterval is a member's time between rounds while answers are late. A client only doubles
+	// its pace, or hundreds of them would bury members that were only slow.
 	retryInterval = 20 * time.Millisecond
 	// A successor keeps a lease ready, so that it can begin without asking anyone.
 	successorInterval = 250 * time.Millisecond
@@ -51,7 +51,9 @@ type pace struct {
 // a round trip. Answers lost at its start cost nothing more, since voters repeat them.
 func (c *Config) holding(few bool, quorumRTT, farthest, margin time.Duration) pace {
 	p := pace{interval: clientInterval, retry: clientInterval}
-	if c.Member && few {
+	if !c.Member {
+		p.retry /= 2
+	} else if few {
 		p = pace{interval: memberInterval, retry: retryInterval}
 	}
 	needed := c.RideOut + p.interval + p.retry + quorumRTT + slack + margin

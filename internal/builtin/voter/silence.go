@@ -78,7 +78,9 @@ func (v *Voter) heard(now clock.Time, from string, id election.SessionID, round 
 	v.scanAt = min(v.scanAt, p.silentAt, v.suspectAt(p))
 	if round.Acting && grant.Length > 0 {
 		p.lastGrant, p.repeatAt, p.repeatGap = grant, now.Add(2*interval+slack), repeatGap
-		if transport.IsClient(from) || !v.state.Membership.Few() {
+		if transport.IsClient(from) {
+			p.repeatGap = interval / 2
+		} else if !v.state.Membership.Few() {
 			p.repeatGap = interval
 		}
 		v.scanAt = min(v.scanAt, p.repeatAt)

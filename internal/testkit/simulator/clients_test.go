@@ -169,3 +169,14 @@ func TestClientsThatStartBeforeTheFoundingOwnTheirShards(t *testing.T) {
 		c.await("some shards are vacant", 8*time.Second, func() bool { return len(c.Terms) >= 16 })
 	}
 }
+
+func TestDistantClientRidesOutAnOutage(t *testing.T) {
+	c := fleet(t, 2, 2)
+	c.Delay = func(_, _ *Host) time.Duration { return 60 * time.Millisecond }
+	first := c.start()
+	c.Isolate(first.Holder)
+	c.run(750 * time.Millisecond)
+	c.Heal()
+	c.run(2 * time.Second)
+	c.stillLeads(first)
+}

@@ -56,8 +56,8 @@ func (r Run) Chart(theme Theme) ([]byte, error) {
 	svg := vgsvg.New(chartWidth, rowHeight*vg.Length(len(rows))+noteHeight)
 	canvas := draw.New(svg)
 	canvas.FillText(lettering(theme.muted, 9), vg.Point{X: margin, Y: noteHeight / 2}, fmt.Sprintf(
-		"Milliseconds until another node leads: median of %s, shorter is better. Each panel has its own scale. Tuned: a %v timeout.",
-		charted.trials(), r.Settings.Tuned))
+		"Milliseconds until another node leads: median of %s. Each panel has its own scale. Tuned: Caucus rides out %v, and peers time out at %v.",
+		charted.trials(), r.Settings.Tuned/2, r.Settings.Tuned))
 	for i, network := range rows {
 		panels := network.split(scenarioLabel)
 		tiles := draw.Tiles{Rows: len(rows), Cols: len(panels), PadLeft: namesWidth, PadBottom: noteHeight, PadX: 6}

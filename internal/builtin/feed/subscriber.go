@@ -28,7 +28,10 @@ type Subscriber struct {
 	isChanged  map[string]bool
 	inFlight   *wire.Subscribe
 	sendAt     clock.Time
-	unanswered int // messages in a row
+
+	// unanswered counts messages in a row that had no answer, though a majority answered a later round.
+	unanswered int
+	countedAt  clock.Time
 }
 
 // NewSubscriber returns a subscriber to whichever elections a participant needs.
@@ -72,10 +75,13 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 	}
 }
 
-// Tick keeps the feed going from the given member, and returns when there is more to do.
-func (s *Subscriber) Tick(now clock.Time, source string) (wake clock.Time) {
-	if source != s.source || s.participant.Session() != s.session {
-		s.session = s.participant.Session()
+// Tick keeps the feed going from the given member, and returns when there is more to do. Answered is
+// the latest round that a majority has answered.
+func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (wake clock.Time) {
+	if session := s.participant.Session(); session != s.session {
+		s.session, s.unanswered = session, 0
+		s.restart(source)
+	} else if source != s.source {
 		s.restart(source)
 	}
 	if s.inFlight == nil && len(s.changed) > 0 {
@@ -85,22 +91,23 @@ func (s *Subscriber) Tick(now clock.Time, source string) (wake clock.Time) {
 	case s.inFlight == nil && s.part == 0:
 		return clock.Never
 	case now < s.sendAt:
+		return s.sendAt
 	case s.inFlight != nil:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
-		s.sendAt, s.unanswered = now.Add(resendAfter+s.transport.Farthest()), s.unanswered+1
+		s.sendAt = now.Add(resendAfter + s.transport.Farthest())
 	default:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed}}}, route.Shortest)
-		s.sendAt, s.unanswered = now.Add(pingEvery), s.unanswered+1
+		s.sendAt = now.Add(pingEvery)
+	}
+	if answered > s.countedAt && s.session != 0 {
+		s.unanswered, s.countedAt = s.unanswered+1, now
 	}
 	return s.sendAt
 }
 
-// Broken reports whether the feed has long had no answer. Silence counts only while it is unexplained,
-// so call Excuse while the node is out of touch altogether.
+// Broken reports whether the feed has long had no answer while renewals have. An outage of both does
+// not count, however long the session rides it out.
 func (s *Subscriber) Broken() bool { return s.unanswered > 8 }
-
-// Excuse forgets the silence so far.
-func (s *Subscriber) Excuse() { s.unanswered = 0 }
 
 func (s *Subscriber) nextPart() *wire.Subscribe {
 	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1, Session: uint64(s.session)}

@@ -258,14 +258,12 @@ func (n *Node) tickParts(now clock.Time) (wake clock.Time) {
 		wake = min(wake, n.member.Tick(now))
 		n.noteTrouble(now)
 	}
-	if !n.requester.Connected() || n.Participant.Session() == 0 {
-		n.subscriber.Excuse()
-	} else if n.subscriber.Broken() {
+	if n.subscriber.Broken() {
 		// Renewals take paths that nothing else does. A session that only they reach would never learn
 		// that its turn had come, and would block its queues.
 		n.requester.Wind(now, &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "no member could send it the queues"})
 	}
-	return min(wake, n.requester.Tick(now), n.subscriber.Tick(now, n.requester.Source(now)))
+	return min(wake, n.requester.Tick(now), n.subscriber.Tick(now, n.requester.Source(now), n.requester.Answered()))
 }
 
 // fail stops the node for good. Its terms are told to stop, and its lease runs out.

@@ -45,6 +45,9 @@ type contact struct {
 // Connected reports whether a majority of the voters has answered lately.
 func (r *Requester) Connected() bool { return r.connected }
 
+// Answered returns when the latest round that a majority has answered was sent.
+func (r *Requester) Answered() clock.Time { return r.answered }
+
 // Timing returns the lease that a term would have, and the outage that it would ride out.
 func (r *Requester) Timing(now clock.Time) (length, rideOut time.Duration) {
 	p := r.holding(now)

@@ -180,3 +180,33 @@ func TestDistantClientRidesOutAnOutage(t *testing.T) {
 	c.run(2 * time.Second)
 	c.stillLeads(first)
 }
+
+func TestLongRideOutIsRiddenOut(t *testing.T) {
+	for _, clients := range []int{0, 2} {
+		c := lan(t, 1, "a", "b", "c")
+		if clients > 0 {
+			c = fleet(t, clients, 2)
+		}
+		c.RideOut, c.Elections[0].SaveEvery = 30*time.Second, time.Second
+		first := c.start()
+		c.Isolate(first.Holder)
+		c.run(c.RideOut)
+		c.Heal()
+		c.run(5 * time.Second)
+		c.stillLeads(first)
+	}
+}
+
+// The successor's renewals are answered now and then, which keeps it from being revoked. Nothing else
+// reaches it, so it would never learn that its turn had come.
+func TestSuccessorThatOnlyRenewalsReachBlocksNobody(t *testing.T) {
+	c := fleet(t, 3, 1)
+	c.prefer("client0", "client1", "client2")
+	first := c.start()
+	c.Drop = func(_ string, to *Host, m *wire.Message) bool {
+		return to.Name == "client1" && (m.GetGrant() == nil || c.Now%(1500*time.Millisecond) > 300*time.Millisecond)
+	}
+	c.run(time.Second)
+	first.Holder.Kill(0)
+	c.next(first, 20*time.Second)
+}

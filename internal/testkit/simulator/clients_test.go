@@ -197,16 +197,19 @@ func TestLongRideOutIsRiddenOut(t *testing.T) {
 	}
 }
 
-// The successor's renewals are answered now and then, which keeps it from being revoked. Nothing else
+// The successor's renewals are answered often enough to keep it from being revoked. Nothing else
 // reaches it, so it would never learn that its turn had come.
 func TestSuccessorThatOnlyRenewalsReachBlocksNobody(t *testing.T) {
-	c := fleet(t, 3, 1)
-	c.prefer("client0", "client1", "client2")
-	first := c.start()
-	c.Drop = func(_ string, to *Host, m *wire.Message) bool {
-		return to.Name == "client1" && (m.GetGrant() == nil || c.Now%(1500*time.Millisecond) > 300*time.Millisecond)
+	const answeredFor = 300 * time.Millisecond
+	for deafFor := 700 * time.Millisecond; deafFor < 1300*time.Millisecond; deafFor += 50 * time.Millisecond {
+		c := fleet(t, 3, 1)
+		first := c.start()
+		table := c.Host("a").Snapshot().Table
+		successor := table.Sessions[table.Elections[election.Default].Shards[0].Queue[1].Session].Name
+		c.Drop = func(_ string, to *Host, m *wire.Message) bool {
+			return to.Name == successor && (m.GetGrant() == nil || c.Now%(deafFor+answeredFor) > answeredFor)
+		}
+		first.Holder.Kill(0)
+		c.next(first, 20*time.Second)
 	}
-	c.run(time.Second)
-	first.Holder.Kill(0)
-	c.next(first, 20*time.Second)
 }

@@ -56,12 +56,12 @@ func Elect(ctx context.Context, config mesh.Config, rule vote.Rule, counter ring
 		p.giveUp(err)
 		clock.Sleep(ctx, conflictStay)
 		return Outcome{}, err
-	case p.note.Phase == electing:
+	case p.metadata.Phase == electing:
 		return Outcome{}, fmt.Errorf("still waiting for %s: %w", p.awaited(), err)
-	case p.note.Phase == decided:
+	case p.metadata.Phase == decided:
 		config.Logger.Warn("leaving with the winner known", "was_waiting_for", p.awaited(), "cause", err)
 	}
-	return Outcome{p.winner, p.station.sent}, nil
+	return Outcome{p.winner, p.ring.sent}, nil
 }
 
 func (p *process) run(ctx context.Context, inbox <-chan packet, logger *slog.Logger) error {
@@ -77,7 +77,7 @@ func (p *process) run(ctx context.Context, inbox <-chan packet, logger *slog.Log
 		case <-poll.C:
 			over, err = p.advance(time.Now())
 		case <-remind.C:
-			if p.note.Phase != leaving {
+			if p.metadata.Phase != leaving {
 				logger.Info("waiting", "for", p.awaited())
 			}
 		case <-ctx.Done():

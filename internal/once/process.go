@@ -18,20 +18,20 @@ import (
 const (
 	// measureTime lets the links to the last process to start come up, and their figures settle.
 	measureTime = time.Second
-	// A leaving process stays for at least minFarewell, so that its own last note gets out. It waits
-	// up to maxFarewell for the others' last notes, since the very last can never be confirmed.
-	minFarewell = 300 * time.Millisecond
-	maxFarewell = 3 * time.Second
+	// A leaving process stays for at least minLinger, so that its own last update gets out. It waits
+	// up to maxLinger for the others', since the very last update can never be confirmed.
+	minLinger = 300 * time.Millisecond
+	maxLinger = 3 * time.Second
 )
 
-// process gathers the peers, runs a station among them, and decides when none needs it any more.
+// process gathers the peers, runs the ring among them, and decides when none needs it any more.
 type process struct {
-	net     *mesh.Mesh
-	note    note
-	station station
-	// roster holds the Process of each name, fixed when the station wakes. Until then it is nil.
-	roster     []uint64
-	met        map[uint64]bool // the processes that have been seen standing
+	net      *mesh.Mesh
+	metadata metadata
+	ring     ringPeer
+	// membership holds the Process of each name, fixed when its ring peer wakes. Until then it is nil.
+	membership []uint64
+	met        map[uint64]bool // the processes that have been seen eligible
 	gatheredAt time.Time
 	leavingAt  time.Time
 	winner     string
@@ -40,7 +40,7 @@ type process struct {
 // peer is what the mesh knows of one name.
 type peer struct {
 	name      string
-	note      note // zero if none has come
+	metadata  metadata // zero if none has come
 	reachable bool
 	roundTrip time.Duration
 }
@@ -50,91 +50,91 @@ func newProcess(net *mesh.Mesh, name string, peers map[string]string, rule vote.
 	self := slices.Index(names, name)
 	p := &process{
 		net: net, met: map[uint64]bool{},
-		note:    note{Format: noteFormat, Process: rand.Uint64(), Terms: newTerms(names, rule, counter)},
-		station: station{names: names, self: self, node: ring.NewNode(ring.ID(self), len(names), counter), send: net.Send},
+		metadata: metadata{Format: metadataFormat, Process: rand.Uint64(), Settings: newSettings(names, rule, counter)},
+		ring:     ringPeer{names: names, self: self, node: ring.NewNode(ring.ID(self), len(names), counter), send: net.Send},
 	}
-	net.SetNote(encode(p.note))
+	net.SetNote(encode(p.metadata))
 	return p
 }
 
 // receive drops what comes before this process's own ballot is ready. The sender repeats it.
 func (p *process) receive(now time.Time, from string, payload []byte) error {
-	if p.roster == nil {
+	if p.membership == nil {
 		return nil
 	}
-	return p.station.receive(now, from, payload)
+	return p.ring.receive(now, from, payload)
 }
 
-// advance does whatever the time and the peers' notes allow, and reports whether the process may go.
+// advance does whatever the time and the peers' metadata allows, and reports whether the process may go.
 func (p *process) advance(now time.Time) (over bool, err error) {
 	peers := p.peers()
-	if p.note.Phase == electing {
+	if p.metadata.Phase == electing {
 		if err := p.elect(now, peers); err != nil {
 			return false, err
 		}
 	}
-	// One that is leaving vouches for all, even for those whose own notes did not get here.
-	if p.note.Phase == decided && (len(p.behind(peers, decided)) == 0 || p.anyLeaving(peers)) {
+	// One that is leaving vouches for all, even for those whose own metadata did not get here.
+	if p.metadata.Phase == decided && (len(p.behind(peers, decided)) == 0 || p.anyLeaving(peers)) {
 		p.enter(leaving)
 		p.leavingAt = now
 	}
-	if p.note.Phase != leaving {
-		p.station.resend(now)
+	if p.metadata.Phase != leaving {
+		p.ring.resend(now)
 		return false, nil
 	}
 	stayed := now.Sub(p.leavingAt)
-	return stayed >= maxFarewell || stayed >= minFarewell && len(p.behind(peers, leaving)) == 0, nil
+	return stayed >= maxLinger || stayed >= minLinger && len(p.behind(peers, leaving)) == 0, nil
 }
 
 func (p *process) enter(next phase) {
-	p.note.Phase = next
-	p.net.SetNote(encode(p.note))
+	p.metadata.Phase = next
+	p.net.SetNote(encode(p.metadata))
 }
 
 func (p *process) giveUp(cause error) {
-	copy(p.note.Failure[:], cause.Error())
-	p.net.SetNote(encode(p.note))
+	copy(p.metadata.Failure[:], cause.Error())
+	p.net.SetNote(encode(p.metadata))
 }
 
 // peers returns every name in ring order, this process's own included.
 func (p *process) peers() []peer {
 	view := p.net.View()
-	peers := make([]peer, len(p.station.names))
-	for i, name := range p.station.names {
+	peers := make([]peer, len(p.ring.names))
+	for i, name := range p.ring.names {
 		at := slices.Index(view.Names, name)
 		peers[i].name = name
 		_, peers[i].roundTrip, peers[i].reachable = view.Path(view.Self, at)
-		if n, ok := decode[note](view.Notes[at]); ok && n.Format == noteFormat {
-			peers[i].note = n
+		if n, ok := decode[metadata](view.Notes[at]); ok && n.Format == metadataFormat {
+			peers[i].metadata = n
 		}
 	}
-	peers[p.station.self].note = p.note
+	peers[p.ring.self].metadata = p.metadata
 	return peers
 }
 
-// standing reports whether a peer can join an election that is yet to start. One that has decided
+// eligible reports whether a peer can join an election that is yet to start. One that has decided
 // without this process's ballot is left over from an earlier election.
-func (p peer) standing() bool {
-	return p.reachable && p.note.Format == noteFormat && p.note.Phase == electing && !p.note.failed()
+func (p peer) eligible() bool {
+	return p.reachable && p.metadata.Format == metadataFormat && p.metadata.Phase == electing && !p.metadata.failed()
 }
 
 func (p *process) elect(now time.Time, peers []peer) (err error) {
 	if err := p.conflict(peers); err != nil {
 		return err
 	}
-	if p.roster == nil && p.ready(now, peers) {
+	if p.membership == nil && p.ready(now, peers) {
 		var own ballot
 		for i, peer := range peers {
-			p.roster = append(p.roster, peer.note.Process)
-			p.station.election += peer.note.Process
+			p.membership = append(p.membership, peer.metadata.Process)
+			p.ring.election += peer.metadata.Process
 			own[i] = uint32(peer.roundTrip.Microseconds())
 		}
-		if err := p.station.wake(now, own); err != nil {
+		if err := p.ring.wake(now, own); err != nil {
 			return err
 		}
 	}
-	if p.station.node.Done() {
-		if p.winner, err = p.station.winner(p.note.Terms.Rule); err == nil {
+	if p.ring.node.Done() {
+		if p.winner, err = p.ring.winner(p.metadata.Settings.Rule); err == nil {
 			p.enter(decided)
 		}
 	}
@@ -150,19 +150,19 @@ func (p *process) conflict(peers []peer) error {
 		}
 	}
 	for i, peer := range peers {
-		if peer.reachable && peer.note.Format == noteFormat && peer.note.Phase == electing {
-			if err := p.note.Terms.check(peer.name, peer.note.Terms); err != nil {
+		if peer.reachable && peer.metadata.Format == metadataFormat && peer.metadata.Phase == electing {
+			if err := p.metadata.Settings.check(peer.name, peer.metadata.Settings); err != nil {
 				return err
 			}
 		}
-		if peer.note.failed() && p.met[peer.note.Process] {
-			return fmt.Errorf("%s gave up, saying %q", peer.name, bytes.TrimRight(peer.note.Failure[:], "\x00"))
+		if peer.metadata.failed() && p.met[peer.metadata.Process] {
+			return fmt.Errorf("%s gave up, saying %q", peer.name, bytes.TrimRight(peer.metadata.Failure[:], "\x00"))
 		}
-		if !peer.standing() {
+		if !peer.eligible() {
 			continue
 		}
-		p.met[peer.note.Process] = true
-		if p.roster != nil && p.roster[i] != peer.note.Process {
+		p.met[peer.metadata.Process] = true
+		if p.membership != nil && p.membership[i] != peer.metadata.Process {
 			return fmt.Errorf("%s restarted during the election, or two processes have that name; start all again, each with its own", peer.name)
 		}
 	}
@@ -170,13 +170,13 @@ func (p *process) conflict(peers []peer) error {
 }
 
 func (p *process) ready(now time.Time, peers []peer) bool {
-	if slices.ContainsFunc(peers, func(p peer) bool { return !p.standing() }) {
+	if slices.ContainsFunc(peers, func(p peer) bool { return !p.eligible() }) {
 		return false
 	}
 	if p.gatheredAt.IsZero() {
 		p.gatheredAt = now
 	}
-	rule := p.note.Terms.Rule
+	rule := p.metadata.Settings.Rule
 	return rule == vote.LowestID || rule == vote.Random || now.Sub(p.gatheredAt) >= measureTime
 }
 
@@ -184,7 +184,7 @@ func (p *process) ready(now time.Time, peers []peer) bool {
 // that another has replaced, needs nothing more.
 func (p *process) behind(peers []peer, wanted phase) (names []string) {
 	for i, peer := range peers {
-		if peer.note.Phase < wanted && !peer.note.failed() && peer.note.Process == p.roster[i] {
+		if peer.metadata.Phase < wanted && !peer.metadata.failed() && peer.metadata.Process == p.membership[i] {
 			names = append(names, peer.name)
 		}
 	}
@@ -193,21 +193,21 @@ func (p *process) behind(peers []peer, wanted phase) (names []string) {
 
 func (p *process) anyLeaving(peers []peer) bool {
 	return slices.ContainsFunc(peers, func(other peer) bool {
-		return other.note.Phase == leaving && slices.Contains(p.roster, other.note.Process)
+		return other.metadata.Phase == leaving && slices.Contains(p.membership, other.metadata.Process)
 	})
 }
 
 // awaited says whom the process is waiting for.
 func (p *process) awaited() string {
 	peers := p.peers()
-	if p.note.Phase != electing {
+	if p.metadata.Phase != electing {
 		return strings.Join(p.behind(peers, decided), ", ") + " to learn the winner"
 	}
 	var unseen, gone []string
 	for _, peer := range peers {
-		if peer.note.Format != noteFormat {
+		if peer.metadata.Format != metadataFormat {
 			unseen = append(unseen, peer.name)
-		} else if !peer.reachable || p.roster == nil && !peer.standing() {
+		} else if !peer.reachable || p.membership == nil && !peer.eligible() {
 			gone = append(gone, peer.name)
 		}
 	}
@@ -216,8 +216,8 @@ func (p *process) awaited() string {
 		return strings.Join(unseen, ", ")
 	case gone != nil:
 		return strings.Join(gone, ", ")
-	case p.roster == nil:
+	case p.membership == nil:
 		return "round trips to be measured"
 	}
-	return "ring messages from " + p.station.names[p.station.previous()]
+	return "ring messages from " + p.ring.names[p.ring.previous()]
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/caucus/caucus/vote"
 )
 
-// noteFormat sets these notes apart from those of a later format, or of a node that holds leases.
-const noteFormat = 0x72696e6731 // "ring1"
+// metadataFormat sets this metadata apart from that of a later format, or of a node that holds leases.
+const metadataFormat = 0x72696e6731 // "ring1"
 
 // phase is how far a process has come. It only rises.
 type phase uint8
@@ -23,32 +23,32 @@ const (
 	leaving        // it knows that every process does
 )
 
-// note is what a process tells all others through the mesh's link state, outside the ring.
-type note struct {
-	Format  uint64
-	Process uint64 // drawn at random, to tell apart processes of one name
-	Phase   phase
-	Terms   terms
+// metadata is what a process tells all others through the mesh's link state, outside the ring.
+type metadata struct {
+	Format   uint64
+	Process  uint64 // drawn at random, to tell apart processes of one name
+	Phase    phase
+	Settings settings
 	// Failure is why the process gave up, padded with zeros. Some faults show from one side only.
 	Failure [240]byte
 }
 
-func (n note) failed() bool { return n.Failure[0] != 0 }
+func (n metadata) failed() bool { return n.Failure[0] != 0 }
 
-// terms are what all processes must agree on. Addresses are not, since they decide nothing.
-type terms struct {
+// settings are what all processes must agree on. Addresses are not, since they decide nothing.
+type settings struct {
 	Names          [sha256.Size]byte
 	Size           uint8
 	Rule           vote.Rule
 	MessageCounter bool
 }
 
-func newTerms(names []string, rule vote.Rule, counter ring.Counter) terms {
-	return terms{sha256.Sum256([]byte(strings.Join(names, ","))), uint8(len(names)), rule, counter == ring.MessageCounter}
+func newSettings(names []string, rule vote.Rule, counter ring.Counter) settings {
+	return settings{sha256.Sum256([]byte(strings.Join(names, ","))), uint8(len(names)), rule, counter == ring.MessageCounter}
 }
 
-// check explains how a peer's terms differ from these.
-func (t terms) check(peer string, theirs terms) error {
+// check explains how a peer's settings differ from these.
+func (t settings) check(peer string, theirs settings) error {
 	switch {
 	case theirs.Names != t.Names:
 		return fmt.Errorf("%s lists other peers (%d names, and this node %d); give every node the same list", peer, theirs.Size, t.Size)
@@ -65,7 +65,7 @@ type ballot [route.MaxNodes]uint32
 
 // header starts each packet. Alone, it acknowledges the ring message of that ID.
 type header struct {
-	// Election is the sum of every note's Process. Packets count only among processes that agree
+	// Election is the sum of every peer's metadata.Process. Packets count only among processes that agree
 	// on who takes part, so one that restarts or shares a name cannot bring a second ballot.
 	Election uint64
 	ID       uint8
@@ -78,12 +78,12 @@ type ringMessage struct {
 	Ballot ballot
 }
 
-func encode[T note | header | ringMessage](value T) []byte {
+func encode[T metadata | header | ringMessage](value T) []byte {
 	data, _ := binary.Append(nil, binary.BigEndian, value) // fails only for a type of no fixed size
 	return data
 }
 
-func decode[T note | header | ringMessage](data []byte) (value T, ok bool) {
+func decode[T metadata | header | ringMessage](data []byte) (value T, ok bool) {
 	size, err := binary.Decode(data, binary.BigEndian, &value)
 	return value, err == nil && size == len(data)
 }

@@ -13,9 +13,9 @@ import (
 // resendMargin is how long past the link's round trip an acknowledgement may take.
 const resendMargin = 200 * time.Millisecond
 
-// station is one process's stop on the ring. The algorithm needs each message to arrive exactly
-// once and the mesh may lose any, so a station repeats until acknowledged, and drops repeats.
-type station struct {
+// ringPeer is one process's part in the ring. The algorithm needs each message to arrive exactly
+// once and the mesh may lose any, so it repeats each until acknowledged, and drops repeats.
+type ringPeer struct {
 	names    []string // in ring order; a node's ID is its place here
 	self     int
 	election uint64
@@ -24,39 +24,39 @@ type station struct {
 
 	resendAfter time.Duration
 	ballots     map[uint8]ballot // by ID, as they arrive
-	unconfirmed map[uint8]*parcel
+	unconfirmed map[uint8]*pendingMessage
 	sent        int
 }
 
-type parcel struct {
+type pendingMessage struct {
 	payload []byte
 	sentAt  time.Time
 }
 
-func (s *station) next() int     { return (s.self + 1) % len(s.names) }
-func (s *station) previous() int { return (s.self + len(s.names) - 1) % len(s.names) }
+func (s *ringPeer) next() int     { return (s.self + 1) % len(s.names) }
+func (s *ringPeer) previous() int { return (s.self + len(s.names) - 1) % len(s.names) }
 
 // wake sends this node's own ID, with its ballot.
-func (s *station) wake(now time.Time, own ballot) error {
-	s.ballots, s.unconfirmed = map[uint8]ballot{}, map[uint8]*parcel{}
+func (s *ringPeer) wake(now time.Time, own ballot) error {
+	s.ballots, s.unconfirmed = map[uint8]ballot{}, map[uint8]*pendingMessage{}
 	s.resendAfter = time.Duration(own[s.next()])*time.Microsecond + resendMargin
 	m, _ := s.node.Wake()
 	return s.pass(now, m, own)
 }
 
-func (s *station) pass(now time.Time, m ring.Message, b ballot) error {
+func (s *ringPeer) pass(now time.Time, m ring.Message, b ballot) error {
 	s.sent++
 	message := ringMessage{header{s.election, uint8(m.ID)}, m.Count, b}
 	if s.next() == s.self {
 		return s.take(now, message)
 	}
 	payload := encode(message)
-	s.unconfirmed[message.Header.ID] = &parcel{payload, now}
+	s.unconfirmed[message.Header.ID] = &pendingMessage{payload, now}
 	s.send(s.names[s.next()], payload, route.Shortest)
 	return nil
 }
 
-func (s *station) receive(now time.Time, from string, payload []byte) error {
+func (s *ringPeer) receive(now time.Time, from string, payload []byte) error {
 	if ack, ok := decode[header](payload); ok && ack.Election == s.election && from == s.names[s.next()] {
 		delete(s.unconfirmed, ack.ID)
 	}
@@ -71,7 +71,7 @@ func (s *station) receive(now time.Time, from string, payload []byte) error {
 	return s.take(now, m)
 }
 
-func (s *station) take(now time.Time, m ringMessage) error {
+func (s *ringPeer) take(now time.Time, m ringMessage) error {
 	s.ballots[m.Header.ID] = m.Ballot
 	next, forward, err := s.node.Receive(ring.Message{ID: ring.ID(m.Header.ID), Count: m.Count})
 	if err != nil {
@@ -84,7 +84,7 @@ func (s *station) take(now time.Time, m ringMessage) error {
 }
 
 // resend tries other paths too, in case a link has died and the mesh has yet to notice.
-func (s *station) resend(now time.Time) {
+func (s *ringPeer) resend(now time.Time) {
 	for _, p := range s.unconfirmed {
 		if now.Sub(p.sentAt) >= s.resendAfter {
 			p.sentAt = now
@@ -93,8 +93,8 @@ func (s *station) resend(now time.Time) {
 	}
 }
 
-// winner counts the ballots. It depends only on what every station ends up holding.
-func (s *station) winner(rule vote.Rule) (string, error) {
+// winner counts the ballots. It depends only on what every process ends up holding.
+func (s *ringPeer) winner(rule vote.Rule) (string, error) {
 	network, err := latency.NewNetwork(latency.Pings, s.names)
 	if err != nil {
 		return "", err

@@ -29,7 +29,6 @@ type Participant struct {
 	connected bool      // what it knows of leaders is worth telling
 
 	elections map[string]*local
-	follows   uint64 // rises whenever the set of elections changes
 
 	claims  int  // the session's, in all the copies
 	acting  int  // terms that have not been released
@@ -81,16 +80,13 @@ func (p *Participant) Queued() bool { return p.claims > 0 }
 // Starved reports whether a term would begin if the lease were extended.
 func (p *Participant) Starved() bool { return p.starved }
 
-// Elections lists those whose queues the participant needs, and a number that rises when they change.
-func (p *Participant) Elections() (names []string, version uint64) {
+// Elections lists those whose queues the participant needs.
+func (p *Participant) Elections() (names []string) {
 	for _, e := range inOrder(p.elections) {
 		names = append(names, e.name)
 	}
-	return names, p.follows
+	return names
 }
-
-// ElectionsVersion is the second result of Elections.
-func (p *Participant) ElectionsVersion() uint64 { return p.follows }
 
 // Needs reports whether the participant needs an election's queues.
 func (p *Participant) Needs(election string) bool { return p.elections[election] != nil }
@@ -111,7 +107,7 @@ func (p *Participant) local(name string) *local {
 }
 
 func (p *Participant) needChanged(name string) {
-	if p.follows++; p.NeedChanged != nil {
+	if p.NeedChanged != nil {
 		p.NeedChanged(name)
 	}
 }

@@ -171,7 +171,7 @@ func (t *tableRecord) observeAll() {
 		return
 	}
 	p := t.participant
-	names, _ := p.Elections()
+	names := p.Elections()
 	for _, name := range names {
 		t.observe(name)
 	}

@@ -50,7 +50,7 @@ func (s *Subscriber) needChanged(name string) {
 func (s *Subscriber) restart(source string) {
 	s.source, s.feed, s.part, s.inFlight, s.changed = source, s.random.Uint64(), 0, nil, nil
 	clear(s.isChanged)
-	names, _ := s.participant.Elections()
+	names := s.participant.Elections()
 	for _, name := range names {
 		s.needChanged(name)
 	}

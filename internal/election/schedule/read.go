@@ -139,8 +139,8 @@ func (p *pass) rank(e *state) {
 		if was != nil && was.Result != nil && was.Priority == c.Priority && was.Demoted == c.Demoted {
 			c.since, e.reorder = was.since, e.reorder || was.measuring != c.measuring
 		} else if e.reorder = true; e.set.spread {
-			e.set.arrivals.note(p.Now)
-			e.set.reshuffles.note(p.Now)
+			e.set.arrivals.note(p.Now, farthestMember(c.session)/2)
+			e.set.reshuffles.note(p.Now, 0)
 		}
 	}
 	if e.named = nil; len(e.table.Pins) > 0 {

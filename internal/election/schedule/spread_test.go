@@ -23,6 +23,21 @@ func TestColdStartMovesNothingTwice(t *testing.T) {
 	w.wantRest()
 }
 
+func TestFarCandidatesThatStandTogetherArePlacedTogether(t *testing.T) {
+	w, nodes := newWAN(t)
+	w.terms = nil
+	// The log's leader is a, so each candidacy arrives half of its round trip to a after the first.
+	var elapsed time.Duration
+	for _, name := range w.members {
+		arrives := time.Duration(regions["a"][name]) * ms / 2
+		w.run(arrives - elapsed)
+		elapsed = arrives
+		nodes[name].stand("orders", 20)
+	}
+	w.run(time.Minute)
+	w.wantBegun(20)
+}
+
 func TestLargestElectionIsPlannedInSmallCommands(t *testing.T) {
 	w := newWorld(t)
 	w.start(election.MaxShards, "a", "b", "c")
@@ -79,9 +94,9 @@ func TestSlowLeaverCausesNoOtherMoves(t *testing.T) {
 		w.terms, a.stuck = nil, true
 		leave(a)
 		w.run(time.Second)
-		for _, heir := range []string{"b", "c"} { // the worst order: all of one successor's first
+		for _, successor := range []string{"b", "c"} { // the worst order: all of one successor's first
 			for _, term := range a.stopping {
-				if queue := w.queue("e", term.Shard); queue[2] == heir[0] || queue[3] == heir[0] {
+				if queue := w.queue("e", term.Shard); queue[2] == successor[0] || queue[3] == successor[0] {
 					a.finish(term, nil)
 				}
 			}

@@ -81,9 +81,15 @@ func (p *pass) unsettled(e *state) bool {
 func standTime(members []*election.Session) time.Duration {
 	var farthest time.Duration
 	for _, s := range members {
-		for _, trip := range s.Profile.GetMembers() {
-			farthest = max(farthest, figure(trip))
-		}
+		farthest = max(farthest, farthestMember(s))
 	}
 	return min(max(3*farthest, minStandTime), firstWait)
+}
+
+// farthestMember returns the longest round trip that a session has measured to a member.
+func farthestMember(s *election.Session) (farthest time.Duration) {
+	for _, trip := range s.Profile.GetMembers() {
+		farthest = max(farthest, figure(trip))
+	}
+	return farthest
 }

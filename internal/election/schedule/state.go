@@ -94,8 +94,8 @@ func (l *shardList) take() (shard int) {
 
 // burst tells when changes that come together are over, so that they are answered once.
 type burst struct {
-	open        bool
-	first, last clock.Time
+	open         bool
+	first, quiet clock.Time // quiet is when it ends, if nothing more comes
 }
 
 const (
@@ -103,14 +103,15 @@ const (
 	longestBurst = 400 * time.Millisecond
 )
 
-func (b *burst) note(now clock.Time) {
+// note adds a change. Others that were made at the same instant may take up to lag longer to arrive.
+func (b *burst) note(now clock.Time, lag time.Duration) {
 	if !b.open {
 		b.open, b.first = true, now
 	}
-	b.last = now
+	b.quiet = max(b.quiet, now.Add(lag+burstQuiet))
 }
 
-func (b *burst) end() clock.Time { return min(b.last.Add(burstQuiet), b.first.Add(longestBurst)) }
+func (b *burst) end() clock.Time { return min(b.quiet, b.first.Add(longestBurst)) }
 
 // load is what each session has been given.
 type load map[election.SessionID]*share
@@ -163,7 +164,7 @@ func (p *pass) recount(e *state, s *slot, owner election.SessionID, successors [
 	}
 	if s.owner != owner {
 		if s.since, e.set.assigned = p.Now, false; e.set.spread {
-			e.set.reshuffles.note(p.Now)
+			e.set.reshuffles.note(p.Now, 0)
 			p.total.count(&slot{owner: s.owner}, -1)
 			p.total.count(&slot{owner: owner}, 1)
 		}

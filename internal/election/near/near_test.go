@@ -155,6 +155,18 @@ func TestFollowsATargetThatMovesOrFails(t *testing.T) {
 	})
 }
 
+func TestALostFirstProbeIsSoonMadeGood(t *testing.T) {
+	f := &fakeNetwork{address: 80, down: true}
+	f.watch(t, func(pass func(time.Duration)) {
+		pass(time.Second)
+		f.down = false
+		pass(2 * lookUpEvery)
+		if want := []time.Duration{0, 80 * ms}; !slices.Equal(f.told, want) {
+			t.Errorf("told %v, want %v", f.told, want)
+		}
+	})
+}
+
 func TestNoiseIsNotTold(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	f := &fakeNetwork{address: 40, extra: func() time.Duration {

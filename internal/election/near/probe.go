@@ -109,7 +109,8 @@ func (p *prober) step(ctx context.Context, n network, address string) {
 	if p.connections += connections; connections > 0 && p.connections > freeConnections {
 		p.doublings = min(p.doublings+1, maxDoublings)
 	}
-	if p.wait = probeEvery; p.doubted {
+	// Silence from a new address counts at once, but it may be one lost packet, so it is checked soon too.
+	if p.wait = probeEvery; p.doubted || moved && rtt == 0 {
 		p.wait = lookUpEvery
 	}
 	p.wait <<= p.doublings

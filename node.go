@@ -182,37 +182,15 @@ func (n *Node) keepHouse() {
 	second, sweep := time.NewTicker(time.Second), time.NewTicker(followTime)
 	defer second.Stop()
 	defer sweep.Stop()
-	var previous, logged string
+	waits := waitLog{logger: n.logger, ordinaryUntil: time.Now().Add(ordinaryStart)}
 	for {
 		select {
 		case <-sweep.C:
 			n.sweep()
 		case <-second.C:
-			// Each reason is logged once it has lasted. An ordinary election is over too soon.
-			reason := n.waitingFor()
-			if reason == previous && reason != logged {
-				if logged = reason; reason != "" {
-					n.logger.Warn("still no leader", "cause", reason)
-				}
-			}
-			previous = reason
+			waits.observe(time.Now(), n.waitingFor())
 		case <-n.ctx.Done():
 			return
 		}
 	}
-}
-
-// waitingFor says what keeps the node from its cluster, or the default election from having a leader.
-func (n *Node) waitingFor() (reason string) {
-	if n.Leader().Leader != "" {
-		return ""
-	}
-	n.backend.Inspect(func(s election.Snapshot) {
-		if !s.Connected || s.Waiting != "" {
-			reason = s.Waiting
-		} else if s.Table != nil && s.Table.Elections[DefaultElection] != nil && n.candidacy(DefaultElection) != nil {
-			reason = "no candidate is fit: each is a witness, unhealthy, drained or still stopping"
-		}
-	})
-	return reason
 }

@@ -185,7 +185,7 @@ func TestClientsStatusIsAMembersWithItsOwnFigures(t *testing.T) {
 func TestStatusSaysWhoHasGoneToTheBack(t *testing.T) {
 	inBubble(t, three, func(t *testing.T, b *bubble) {
 		b.startAll(favour("a"))
-		b.lead(t.Context(), 0, "b")
+		within(t, 10*time.Second, b.lead(t.Context(), 0, "b")) // an election with no candidate forgets its failures
 		for range 2 {
 			wantError(t, b.nodes["a"].Lead(t.Context(), func(context.Context, *caucus.Term) error { return errors.New("no such file") }), "no such file")
 			time.Sleep(time.Second)

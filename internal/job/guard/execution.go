@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,7 +28,7 @@ type execution struct {
 	deadline *instant
 	stop     chan struct{}
 	stopping bool
-	work     atomic.Pointer[tree.Tree] // what signals are passed to
+	signals  relay
 }
 
 func (e *execution) requestStop() {
@@ -92,7 +91,7 @@ func (e *execution) runWork() Outcome {
 	work, outcome := e.runUntilExit(e.plan.Work)
 	if work != nil {
 		work.Kill()
-		e.work.Store(nil)
+		e.signals.setWork(nil)
 		outcome.Output = work.Output()
 	}
 	return outcome
@@ -103,14 +102,19 @@ func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
 	if e.late() {
 		return nil, Outcome{Expired: true}
 	}
+	getsSignals := command == e.plan.Work && !command.Check
+	if getsSignals {
+		e.signals.expectWork()
+	}
 	t, err := e.forest.Start(*command)
 	if err != nil {
+		e.signals.setWork(nil)
 		return nil, startFailure(err)
 	}
 	w := e.watchdog.watch(e.before(e.plan.workLead()), t.Strike)
 	defer w.cancel()
-	if command == e.plan.Work && !command.Check {
-		e.work.Store(t)
+	if getsSignals {
+		e.signals.setWork(t)
 	}
 	e.report(report{Slot: e.slot, Target: t.Target()})
 	finished := e.await(t, w)

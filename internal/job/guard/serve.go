@@ -40,9 +40,7 @@ func serve(memory *shared, orders <-chan order, send func(report)) (proof order)
 			s.watchdog.review(0)
 		case orderSignal:
 			for _, e := range executions {
-				if work := e.work.Load(); work != nil {
-					work.Signal(o.Signal)
-				}
+				e.signals.pass(o.Signal)
 			}
 		case orderProve:
 			proof = o

@@ -12,6 +12,10 @@ import (
 // MaxCheckpoint is the most bytes that a checkpoint may have.
 const MaxCheckpoint = election.MaxCheckpoint
 
+// maxUnanswered is how many checkpoint operations one term may have on their way. One that its caller
+// has given up on cannot be taken back, so without a limit they would pile up while the log is down.
+const maxUnanswered = 4
+
 // Checkpoint saves a value for the later terms of this election or shard, in place of the last one.
 // The value is durable when Checkpoint returns nil. After an error it may have been saved or not, but
 // never once a later term has read or written the checkpoint.
@@ -47,7 +51,8 @@ func (t *Term) RecoveredAt(ctx context.Context) (time.Time, error) {
 	return *t.recoveredAt.Load(), nil
 }
 
-// await starts a checkpoint operation, and waits for its answer for as long as the term is valid.
+// await starts a checkpoint operation once there is room for it, and waits for its answer for as long
+// as the term is valid.
 func (t *Term) await(ctx context.Context, start func(done func(election.Saved, error))) (election.Saved, error) {
 	type answer struct {
 		saved election.Saved
@@ -56,12 +61,19 @@ func (t *Term) await(ctx context.Context, start func(done func(election.Saved, e
 	if err := ctx.Err(); err != nil {
 		return election.Saved{}, err
 	}
-	answers := make(chan answer, 1)
-	if t.Valid() {
-		start(func(saved election.Saved, err error) { answers <- answer{saved, err} })
-	}
+	answers, room := make(chan answer, 1), t.unanswered
 	for left := t.Remaining(); left > 0; left = t.Remaining() {
 		select {
+		case room <- struct{}{}:
+			if !t.Valid() {
+				<-t.unanswered
+				continue
+			}
+			room = nil
+			start(func(saved election.Saved, err error) {
+				<-t.unanswered
+				answers <- answer{saved, err}
+			})
 		case got := <-answers:
 			if errors.Is(got.err, election.ErrFenced) || errors.Is(got.err, election.ErrTermOver) {
 				got.err = fmt.Errorf("%w: %w", ErrTermEnded, got.err)

@@ -110,7 +110,7 @@ func (c *candidacy) end(result error) {
 
 // begin is called by the listener.
 func (c *candidacy) begin(claim *election.Term) {
-	term := &Term{node: c.node, claim: claim, lease: sharedLeaseOf(claim.Lease, c.node.clock)}
+	term := &Term{node: c.node, claim: claim, lease: sharedLeaseOf(claim.Lease, c.node.clock), unanswered: make(chan struct{}, maxUnanswered)}
 	term.ctx.term, claim.Handle = term, term
 	term.ctx.Context, term.end = context.WithCancelCause(c.ctx) //nolint:fatcontext // each term has its own child of the candidacy's context
 	term.lease.add(term)

@@ -38,6 +38,7 @@ type Term struct {
 
 	retired     atomic.Bool // the work has returned
 	recoveredAt atomic.Pointer[time.Time]
+	unanswered  chan struct{} // holds a value for each checkpoint operation that is on its way
 
 	reserveMu sync.Mutex // the backend never takes it
 	reserved  clock.Time

@@ -40,8 +40,10 @@ func (l listener) Leader(name string, shard int, leader election.Leader) {
 
 func (l listener) log(state *electionState, shard int, leader election.Leader) {
 	level, message := slog.LevelInfo, "new leader"
-	if state.sharded() {
-		level = slog.LevelDebug // thousands may change at once
+	// Thousands of shards may change at once. A client follows the default election unasked, and a line
+	// about that one would be taken for news of its own.
+	if state.sharded() || state.name == DefaultElection && len(l.node.config.Join) > 0 && state.candidacy.Load() == nil {
+		level = slog.LevelDebug
 	}
 	if !l.node.logger.Enabled(context.Background(), level) {
 		return

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -164,6 +165,50 @@ func TestCheckpointPassesToTheNextTerm(t *testing.T) {
 		}
 		if at, err := second.term.RecoveredAt(second.ctx); !at.IsZero() || err != nil {
 			t.Errorf("recovered at %v, %v", at, err)
+		}
+	})
+}
+
+func TestCheckpointsThatTimeOutDoNotPileUp(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		b.join("x", func(config *caucus.Config) { config.RideOut = 10 * time.Second })
+		held := within(t, firstLeader, b.lead(t.Context(), 0, "x"))
+		b.network.Isolate("x")
+		for i := range 200 {
+			ctx, cancel := context.WithTimeout(held.ctx, 10*time.Millisecond)
+			if err := held.term.Checkpoint(ctx, []byte{byte(i)}); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("write %d: %v", i, err)
+			}
+			cancel()
+		}
+		b.network.Reconnect("x")
+		// Whatever the node kept lands now, ahead of this read.
+		if saved, err := held.term.LastCheckpoint(held.ctx); err != nil || len(saved) != 1 || saved[0] >= 10 {
+			t.Errorf("the last write that was kept is number %v; %v", saved, err)
+		}
+		var writers sync.WaitGroup
+		for range 20 {
+			writers.Go(func() {
+				if err := held.term.Checkpoint(held.ctx, []byte("in turn")); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		writers.Wait()
+	})
+}
+
+func TestClientLogsOnlyItsOwnElection(t *testing.T) {
+	inBubble(t, three, func(t *testing.T, b *bubble) {
+		var log logBook
+		b.startAll(nil)
+		client := b.join("x", log.attach)
+		within(t, firstLeader, b.lead(t.Context(), 0, "a"))
+		within(t, firstLeader, b.leadShards(t.Context(), "billing", 1, 0, "x"))
+		time.Sleep(time.Second)
+		if text := log.String(); client.Leader().Leader != "a" || strings.Contains(text, "leader=a") || !strings.Contains(text, "election=billing leader=x") {
+			t.Errorf("the client sees %+v, and logged:\n%s", client.Leader(), text)
 		}
 	})
 }

@@ -15,8 +15,11 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/caucustest"
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/job/cron"
 	"github.com/caucus/caucus/internal/job/cron/crontab"
+	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
 // fleet is hosts that run one crontab on fake time. A job's command is how long it takes.
@@ -50,20 +53,23 @@ func inFleet(t *testing.T, text string, test func(*testing.T, *fleet)) {
 
 // start starts a host whose wall clock is wrong by skew, and returns what stops it.
 func (f *fleet) start(name string, skew time.Duration) (stop func()) {
+	return f.serve(f.Start(caucus.Config{Name: name}), skew)
+}
+
+func (f *fleet) serve(node *caucus.Node, skew time.Duration) (stop func()) {
 	var jobs []cron.Job
 	for _, line := range f.lines {
 		jobs = append(jobs, cron.Job{Job: line, Run: func(ctx context.Context, _ *caucus.Term, node string, tick time.Time) error {
 			return f.run(ctx, line, run{tick: tick, node: node})
 		}})
 	}
-	node := f.Start(caucus.Config{Name: name})
 	host := cron.Host{Node: node, Logger: slog.New(slog.DiscardHandler), Now: func() time.Time { return time.Now().Add(skew) }, Finish: 10 * time.Second}
 	ctx, cancel := context.WithCancel(f.t.Context())
 	done := make(chan error)
 	go func() { done <- host.Run(ctx, jobs) }()
 	stop = sync.OnceFunc(func() {
 		if cancel(); !errors.Is(<-done, context.Canceled) || node.Close() != nil {
-			f.t.Errorf("%s did not stop cleanly", name)
+			f.t.Errorf("%s did not stop cleanly", node.Name())
 		}
 	})
 	f.t.Cleanup(stop)
@@ -173,6 +179,37 @@ func TestTickInAFailoverRunsLate(t *testing.T) {
 		f.Cut(holder.Name())
 		time.Sleep(10 * time.Second)
 		if runs := f.runsOf("job"); len(runs) != 1 || !runs[0].tick.Equal(tick) || runs[0].node == holder.Name() {
+			t.Errorf("%+v", runs)
+		}
+	})
+}
+
+// With no majority, nobody revokes the holder's session. So what it sent during the outage lands
+// afterwards, though its term has ended.
+func TestTickInAnOutageOfAllMembersRunsLate(t *testing.T) {
+	inFleet(t, "# name: job\n* * * * * 1s", func(t *testing.T, f *fleet) {
+		network, names, secrets := wan.New(1), []string{"a", "b", "c"}, []string{caucus.NewSecret()}
+		ctx := inject.With(t.Context(), inject.Parts{Clock: clock.Runtime(), Isolated: true, NoDisk: true})
+		for _, name := range names {
+			for _, other := range names {
+				network.SetDelay(name, other, time.Millisecond)
+			}
+			node, err := caucus.Start(ctx, caucus.Config{Name: name, Peers: network.Peers(names...), Secrets: secrets, DataDir: name, Conn: network.Listen(name)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			f.serve(node, 0)
+		}
+		time.Sleep(10 * time.Second)
+		tick := time.Now().Truncate(time.Minute).Add(time.Minute)
+		time.Sleep(time.Until(tick) - 200*time.Millisecond)
+		for _, change := range []func(string){network.Isolate, network.Reconnect} {
+			for _, name := range names {
+				change(name)
+			}
+			time.Sleep(5 * time.Second)
+		}
+		if runs := f.runsOf("job"); len(runs) != 1 || !runs[0].tick.Equal(tick) {
 			t.Errorf("%+v", runs)
 		}
 	})

@@ -151,6 +151,11 @@ func (r *runner) skipThrough(end time.Time, cause string) {
 
 // run returns an error only if the term cannot go on. A failed run is a result like any other.
 func (r *runner) run(ctx context.Context, term *caucus.Term, tick time.Time) error {
+	// A write that is sent during an outage can land after the term has ended, and its tick would then
+	// never run. A read does no such harm, so one goes first to show that the log is answering.
+	if _, err := term.LastCheckpoint(ctx); err != nil {
+		return err
+	}
 	before := r.state
 	r.state.Through, r.state.LastRun, r.state.Runs = tick, tick, r.state.Runs+1
 	r.state.Node, r.state.Result, r.state.TookMS = r.Node.Name(), jobstate.Running, 0

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/clock"
 )
@@ -32,14 +34,27 @@ func hog(args []string) error {
 	}
 	defer listener.Close()
 	if os.Getenv("CAUCUS_NODE") == node {
-		const size = 3 << 30
-		if _, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_POPULATE); err != nil {
+		if err := growLarge(); err != nil {
 			return err
 		}
 	}
 	fmt.Println("holding", os.Getenv("CAUCUS_TOKEN"))
 	time.Sleep(10 * time.Minute)
 	return nil
+}
+
+// growLarge makes this process as slow to free as one of several gigabytes. It maps the same pages
+// again and again, because touching that much fresh memory can stall a whole virtual machine.
+func growLarge() error {
+	const size, copies = 32 << 20, 384
+	fd, err := unix.MemfdCreate("hog", 0)
+	if err == nil {
+		err = unix.Ftruncate(fd, size)
+	}
+	for i := 0; i < copies && err == nil; i++ {
+		_, err = unix.Mmap(fd, 0, size, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+	}
+	return err
 }
 
 // guarded is a Go program that leads as a client. It prints when each term began and, if told to

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 var (
@@ -201,21 +199,19 @@ func processorSeconds(pids []int) (total float64) {
 
 func TestLargeJobFreesItsLockAndPortBeforeItsSuccessorBegins(t *testing.T) {
 	t.Parallel()
-	var host syscall.Sysinfo_t
-	if syscall.Sysinfo(&host) != nil || uint64(host.Totalram)*uint64(host.Unit) < 6<<30 { //nolint:unconvert // the types vary with the architecture
-		testserver.Missing(t, "the host has less than 6 GiB of memory")
-	}
 	for _, manner := range []string{"deaf", "obedient"} {
-		if !t.Run(manner, func(t *testing.T) {
-			c := newSerialCluster(t, "a", "b", "c") // one at a time, for the sake of the memory
+		t.Run(manner, func(t *testing.T) {
+			c := newCluster(t, "a", "b", "c")
 			c.defaults = true
 			network := c.switched()
 			for name, priority := range map[string]string{"a": "1", "b": "0", "c": "0"} {
 				network.run(name, "--priority", priority, "--", "./job", "exec ./helper hog "+c.address("p", 0)+" a "+manner+" >> held 2>&1")
 			}
-			first := c.termAfter(term{}, "a")
-			c.awaitText("held", fmt.Sprint("holding ", first.token))
-			c.settled()
+			var first term
+			c.eventually("a's job to grow", func() bool { // a busy host may cost it a term meanwhile
+				first = c.settled()
+				return first.node == "a" && strings.Contains(c.read("held"), fmt.Sprint("holding ", first.token))
+			})
 			network.cut("a", "b", "c")
 			c.eventually("the successor to bind the port", func() bool {
 				terms, held := c.terms(), c.read("held")
@@ -225,8 +221,6 @@ func TestLargeJobFreesItsLockAndPortBeforeItsSuccessorBegins(t *testing.T) {
 				last := terms[len(terms)-1]
 				return last.token > first.token && strings.Contains(held, fmt.Sprint("holding ", last.token))
 			})
-		}) {
-			break
-		}
+		})
 	}
 }

@@ -14,9 +14,11 @@ import (
 // Backend implements election.Backend. It runs the node on its callers' goroutines, under one lock,
 // so that a packet costs no hand-off. Only the disk has goroutines of its own.
 type Backend struct {
-	clock   clock.Source
-	changed func()       // follows a change in the mesh
-	release func() error // frees what the node runs on
+	clock    clock.Source
+	listener election.Listener
+	bypass   bypass       // nil on a solo node
+	changed  func()       // follows a change in the mesh
+	release  func() error // frees what the node runs on
 
 	mu      sync.Mutex
 	node    *node.Node
@@ -26,9 +28,9 @@ type Backend struct {
 	closed  bool
 }
 
-func newBackend(setup election.Setup, n *node.Node) *Backend {
-	b := &Backend{clock: setup.Clock, node: n, alarmAt: clock.Never}
-	b.alarm = alarm.New(func() { b.step(func(clock.Time) { b.alarmAt = clock.Never }) }, func() {})
+func newBackend(setup election.Setup, n *node.Node, bypass bypass) *Backend {
+	b := &Backend{clock: setup.Clock, listener: setup.Listener, bypass: bypass, node: n, alarmAt: clock.Never}
+	b.alarm = alarm.New(alarm.Calls{Ring: func() { b.step(func(clock.Time) { b.alarmAt = clock.Never }) }, StandIn: b.standIn})
 	return b
 }
 

@@ -2,6 +2,7 @@ package builtin_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"flag"
@@ -13,6 +14,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,12 +24,15 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/inject"
 )
 
 var (
-	busyFor  = flag.Duration("busy.for", 3*time.Second, "how long each busy program must keep its term")
+	busyFor  = flag.Duration("busy.for", 4*time.Second, "how long each busy program must keep its term")
 	spinners = flag.Int("busy.spinners", 2000, "how many goroutines spin in each busy program")
 	tickers  = flag.Int("busy.tickers", 4, "how many goroutines in each program wake every 10 ms, and so compete to go first")
+	garbage  = flag.Int("busy.garbage", 0, "how many bytes each spinning goroutine allocates in each turn")
 	busyAll  = flag.Bool("busy.all", false, "try every arrangement of nodes, at the default ride-out")
 )
 
@@ -49,17 +55,15 @@ type program struct {
 func arrangements(busy int) map[string][]program {
 	idle := program{Nodes: []string{"b", "c"}}
 	all := map[string][]program{
-		"one program": {{Nodes: []string{"a", "b", "c", "client-leader"}, Spinners: busy}},
+		"solo":   {{Nodes: []string{"solo-leader"}, Spinners: busy}},
+		"member": {{Nodes: []string{"leader"}, Spinners: busy}, idle},
+		"client": {{Nodes: []string{"client-leader"}, Spinners: busy}, {Nodes: []string{"a"}}, idle},
 	}
 	if *busyAll {
-		maps.Copy(all, map[string][]program{
-			"solo":   {{Nodes: []string{"solo-leader"}, Spinners: busy}},
-			"member": {{Nodes: []string{"leader"}, Spinners: busy}, idle},
-			"client": {{Nodes: []string{"client-leader"}, Spinners: busy}, {Nodes: []string{"a"}}, idle},
-			"every member": {
-				{Nodes: []string{"leader"}, Spinners: busy}, {Nodes: []string{"b"}, Spinners: busy}, {Nodes: []string{"c"}, Spinners: busy},
-			},
-		})
+		all["one program"] = []program{{Nodes: []string{"leader", "b", "c"}, Spinners: busy}}
+		all["every member"] = []program{
+			{Nodes: []string{"leader"}, Spinners: busy}, {Nodes: []string{"b"}, Spinners: busy}, {Nodes: []string{"c"}, Spinners: busy},
+		}
 	}
 	return all
 }
@@ -71,19 +75,9 @@ func TestABusyProgramKeepsItsTerm(t *testing.T) {
 	all := arrangements(*spinners)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			// A host that other tests overload can stop a thread for a whole time slice while it holds
-			// the node's lock, and no program can prevent that. Without the alarm, every attempt fails.
-			attempts := 5
-			if *busyAll {
-				attempts = 1
+			if outcome := spin(t, all[name]); outcome != "kept" {
+				t.Error(outcome)
 			}
-			for range attempts {
-				outcome := spin(t, all[name])
-				if t.Log(outcome); outcome == "kept" {
-					return
-				}
-			}
-			t.Error("the term was lost")
 		})
 	}
 }
@@ -130,7 +124,7 @@ func startPrograms(ctx context.Context, t *testing.T, programs []program) (comma
 		description, err := json.Marshal(p)
 		must(t, err)
 		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0",
-			"-busy.for="+busyFor.String(), fmt.Sprint("-busy.tickers=", *tickers))
+			"-busy.for="+busyFor.String(), fmt.Sprint("-busy.garbage=", *garbage), fmt.Sprint("-busy.tickers=", *tickers))
 		cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=2", programVariable+"="+string(description)), t.Output()
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		for _, name := range p.Nodes {
@@ -166,8 +160,14 @@ func runProgram(t *testing.T, description string) {
 	must(t, json.Unmarshal([]byte(description), &p))
 	var work atomic.Pointer[context.Context]
 	var rivals []*caucus.Node
+	var heap atomic.Pointer[[]byte]
+	var preempt atomic.Bool
 	for i, name := range p.Nodes {
-		node, err := caucus.Start(t.Context(), p.config(t, i))
+		ctx := t.Context()
+		if strings.HasSuffix(name, "leader") {
+			ctx = inject.With(ctx, inject.Parts{Clock: preemptingClock(&preempt)})
+		}
+		node, err := caucus.Start(ctx, p.config(t, i))
 		must(t, err)
 		if strings.HasSuffix(name, "leader") {
 			go stand(t.Context(), node, &work)
@@ -187,10 +187,14 @@ func runProgram(t *testing.T, description string) {
 			}
 		}()
 	}
+	time.AfterFunc(500*time.Millisecond, func() { preempt.Store(true) })
 	began, ended := time.Now(), make(chan struct{})
 	for range p.Spinners {
 		go func() {
-			for time.Since(began) < *busyFor { //nolint:revive // It spins.
+			for time.Since(began) < *busyFor {
+				if *garbage > 0 {
+					heap.Store(new(make([]byte, *garbage)))
+				}
 			}
 			ended <- struct{}{}
 		}()
@@ -198,10 +202,24 @@ func runProgram(t *testing.T, description string) {
 	for range p.Spinners {
 		<-ended
 	}
-	if ctx := work.Load(); ctx != nil && (*ctx).Err() == nil {
+	time.Sleep(time.Second) // for a node that was held up to run again
+	if ctx := work.Load(); ctx != nil && preempt.Load() {
+		fmt.Println("the node was never held up")
+	} else if ctx != nil && (*ctx).Err() == nil {
 		fmt.Println("kept")
 	}
 	<-t.Context().Done()
+}
+
+// preemptingClock, once asked to, sends a goroutine that holds the node's lock to the back of the run
+// queue. A collection of garbage or a slow host does that now and then.
+func preemptingClock(asked *atomic.Bool) clock.Source {
+	return func() clock.Time {
+		if asked.Load() && bytes.Contains(debug.Stack(), []byte("(*Backend).step")) && asked.Swap(false) {
+			runtime.Gosched()
+		}
+		return clock.Now()
+	}
 }
 
 func stand(ctx context.Context, node *caucus.Node, work *atomic.Pointer[context.Context]) {

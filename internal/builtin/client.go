@@ -23,7 +23,7 @@ type ClientConfig struct {
 
 // NewClient returns a client. Wire the mesh's callbacks to the backend, then call Changed.
 func NewClient(setup election.Setup, config ClientConfig) *Backend {
-	b := newBackend(setup, node.NewClient(setup.Clock(), nodeConfig(setup, config.Guard), &clientHost{mesh: config.Mesh}))
+	b := newBackend(setup, node.NewClient(setup.Clock(), nodeConfig(setup, config.Guard), &clientHost{mesh: config.Mesh}), config.Mesh)
 	b.changed = func() { tellGuard(config.Guard, config.Mesh) }
 	b.release = func() error { return nil }
 	return b

@@ -39,8 +39,9 @@ func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
 	if disk := config.Store; disk != nil {
 		restored.ID, restored.Stored, restored.Quarantine = disk.ID(), disk.Load(), disk.Quarantine()
 	}
+	var toMembers bypass
 	if config.Mesh != nil {
-		host.network, restored.Peers = config.Mesh, config.Peers
+		host.network, toMembers, restored.Peers = config.Mesh, config.Mesh, config.Peers
 	}
 	if config.Mesh == nil || config.Isolated {
 		restored.Stored.MayFound = true
@@ -51,7 +52,7 @@ func NewMember(setup election.Setup, config MemberConfig) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := newBackend(setup, member)
+	b := newBackend(setup, member, toMembers)
 	ctx, cancel := context.WithCancel(context.Background())
 	var workers sync.WaitGroup
 	workers.Go(func() { b.write(config.Store, host.writes) })

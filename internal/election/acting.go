@@ -89,6 +89,7 @@ func (p *Participant) stop(now clock.Time, term *Term, reason *pb.Reason) {
 	if term.ending != nil {
 		return
 	}
+	p.lease.forbidProlonging()
 	term.ending, term.renewUntil = reason, now.Add(p.grace)
 	p.running--
 	p.stopping[term] = struct{}{}
@@ -107,6 +108,7 @@ func (p *Participant) cut(now clock.Time, term *Term, reason *pb.Reason) {
 	if term.released {
 		return
 	}
+	p.lease.forbidProlonging()
 	term.freeze(now)
 	p.stop(now, term, reason)
 	p.listener.Cut(term)
@@ -186,12 +188,13 @@ func (p *Participant) SetBusy(now clock.Time, term *Term, busy bool) bool {
 // Extend moves the lease's deadline later. It revives no term whose deadline has passed.
 func (p *Participant) Extend(now, deadline clock.Time) {
 	p.Tick(now)
-	if p.session == 0 || deadline <= p.lease.Deadline() {
+	if p.session == 0 {
 		return
 	}
-	p.lease.deadline.Store(int64(deadline))
-	p.listener.Renewed(p.lease)
-	if p.starved {
+	if p.lease.extend(deadline, len(p.stopping) == 0) {
+		p.listener.Renewed(p.lease)
+	}
+	if p.starved && p.lease.Deadline().Sub(now) > p.lease.StopTime {
 		p.reviewAll(now)
 	}
 }

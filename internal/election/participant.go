@@ -68,7 +68,7 @@ func NewParticipant(listener Listener, profile *pb.Profile, grace, stopTime time
 // Profile returns the profile last offered.
 func (p *Participant) Profile() *pb.Profile { return p.profile }
 
-// Lease returns the lease that all the participant's terms share.
+// Lease returns the lease that all the terms of the present session share.
 func (p *Participant) Lease() *Lease { return p.lease }
 
 // Acting reports whether any term has yet to be released.
@@ -253,7 +253,8 @@ func (p *Participant) Wind(now clock.Time, reason *pb.Reason) {
 func (p *Participant) Close(now clock.Time, reason *pb.Reason) {
 	p.closing = true
 	p.eachTerm(func(term *Term) { p.cut(now, term, reason) })
-	p.lease.deadline.Store(0)
+	p.lease.end()
+	p.lease = &Lease{StopTime: p.lease.StopTime}
 	p.session, p.claims, p.starved = 0, 0, false
 	p.Outbox.Abandon(now)
 	for _, e := range inOrder(p.elections) {

@@ -2,25 +2,10 @@ package election
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
 )
-
-// Lease is the instant until which a participant may act. All its terms share it, so a renewal
-// costs the same however many there are. It is safe for concurrent use.
-type Lease struct {
-	// StopTime is how long before a deadline the work must be told to stop. It never changes.
-	StopTime time.Duration
-	// Handle is the listener's own, to find its state for this lease without a lookup.
-	Handle any
-
-	deadline atomic.Int64
-}
-
-// Deadline takes no lock.
-func (l *Lease) Deadline() clock.Time { return clock.Time(l.deadline.Load()) }
 
 // Term is a claim that this process acts on. Its exported fields never change, and they and
 // Deadline are safe for concurrent use.
@@ -68,7 +53,8 @@ type Listener interface {
 	Begin(*Term)
 	// Stop tells a term's work to stop. It comes at most once for a term.
 	Stop(*Term, *pb.Reason)
-	// Renewed follows each extension of a lease.
+	// Renewed follows each extension of a lease. After [Lease.Prolong] it is called with no lock held,
+	// and must take none.
 	Renewed(*Lease)
 	// Cut follows when a term's deadline has been brought forward to now.
 	Cut(*Term)

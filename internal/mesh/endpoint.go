@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/clock/alarm"
@@ -25,6 +26,8 @@ type endpoint struct {
 	closing           func() error
 	changed, troubled signal
 	turns             turns
+
+	lines atomic.Pointer[lines] // for the bypass
 
 	// inbound is held from the opening of a packet until its message has been handed over.
 	inbound   sync.Mutex
@@ -89,7 +92,7 @@ func (e *endpoint) Run() {
 		if e.alarm != nil {
 			return
 		}
-		e.alarm, e.tendAt = alarm.New(e.ring, e.poll), now
+		e.alarm, e.tendAt = alarm.New(alarm.Calls{Ring: e.ring, Poll: e.poll}), now
 		e.workers.Go(e.announceChanges)
 		e.workers.Go(e.logTroubles)
 		e.role.start()
@@ -165,5 +168,6 @@ func (e *endpoint) ring() {
 			e.dialIfNeeded(now, p)
 		}
 		e.role.tend(now)
+		e.noteLines()
 	})
 }

@@ -65,7 +65,7 @@ func (m *Mesh) Send(to string, payload []byte, reach route.Reach) {
 	m.update(func(now clock.Time) {
 		if client := m.clients[to]; client != nil {
 			client.direct.Send(now, payload)
-		} else {
+		} else if !m.answerAsker(to, payload) {
 			m.router.Send(now, to, payload, reach)
 		}
 	})

@@ -296,8 +296,8 @@ func TestALinkFollowsANATsNewPort(t *testing.T) {
 
 func TestKeysHaveHardLimitsEvenIfNoHandshakeSucceeds(t *testing.T) {
 	for name, age := range map[string]func(s *session){
-		"packets sealed": func(s *session) { s.sent = maxSealed - 20 },
-		"forgeries":      func(s *session) { s.forgeries = maxForgeries },
+		"packets sealed": func(s *session) { s.sent.Store(maxSealed - 20) },
+		"forgeries":      func(s *session) { s.forgeries.Store(maxForgeries) },
 		"time":           func(s *session) { s.madeAt -= clock.Time(maxKeyLife - time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -332,7 +332,7 @@ func TestAClientReplacesKeysThatTheMemberHasWorn(t *testing.T) {
 	onFakeTime(t, "a", func(c *cluster) {
 		a, client := c.start("a", introduceMembers), c.join("x", c.Addr("a"))
 		c.within(time.Second, "linked", client.linkedTo("a"))
-		a.update(func(clock.Time) { a.clients[client.ID()].current.sent = wornSealed })
+		a.update(func(clock.Time) { a.clients[client.ID()].current.sent.Store(wornSealed) })
 		for range 50 {
 			c.talks(client, a)
 		}

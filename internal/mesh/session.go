@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"encoding/binary"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -46,10 +47,9 @@ type half struct {
 // session holds the keys of one handshake. It has no time-out and no congestion state, so it
 // carries packets the moment that a link heals.
 type session struct {
-	in, out   half
-	sent      uint64
-	forgeries uint64
-	window    replay.Window
+	in, out         half
+	sent, forgeries atomic.Uint64 // the bypass counts them too, without the lock
+	window          replay.Window
 
 	peer    *peer
 	addr    netip.AddrPort
@@ -89,21 +89,21 @@ func newSession(material []byte, addr netip.AddrPort, dialler bool) (*session, e
 
 // worn counts both directions, since a member cannot dial a client.
 func (s *session) worn(now clock.Time) bool {
-	return max(s.sent, s.window.Highest()) >= wornSealed || now.Sub(s.madeAt) > keyLife
+	return max(s.sent.Load(), s.window.Highest()) >= wornSealed || now.Sub(s.madeAt) > keyLife
 }
 
 func (s *session) spent(now clock.Time) bool {
-	return s.sent >= maxSealed || s.forgeries >= maxForgeries || now.Sub(s.madeAt) > maxKeyLife
+	return s.sent.Load() >= maxSealed || s.forgeries.Load() >= maxForgeries || now.Sub(s.madeAt) > maxKeyLife
 }
 
 // seal writes a packet into buffer, unless the key has sealed all that it may.
 func (s *session) seal(buffer, content []byte) (packet []byte, ok bool) {
-	if s.sent >= maxSealed {
+	counter := s.sent.Add(1)
+	if counter > maxSealed {
 		return nil, false
 	}
-	s.sent++
 	packet = binary.BigEndian.AppendUint32(append(buffer[:0], packetSealed), uint32(s.out.id))
-	packet = binary.BigEndian.AppendUint64(packet, s.sent)
+	packet = binary.BigEndian.AppendUint64(packet, counter)
 	return s.out.aead.Seal(packet, packet[1:sealedHeader], content, nil), true
 }
 
@@ -117,15 +117,23 @@ func sessionOf(packet []byte) (id sessionID, ok bool) {
 // open decrypts in place a packet that sessionOf accepts, unless it is forged or repeated. The
 // packet is the newest if no later one has overtaken it.
 func (s *session) open(packet []byte) (content []byte, newest, ok bool) {
-	if s.forgeries >= maxForgeries {
+	if content, ok = s.decrypt(packet); !ok {
 		return nil, false, false
 	}
-	sealed, counter := packet[sealedHeader:], binary.BigEndian.Uint64(packet[5:])
-	content, err := s.in.aead.Open(sealed[:0], packet[1:sealedHeader], sealed, nil)
-	if err != nil {
-		s.forgeries++
-		return nil, false, false
-	}
+	counter := binary.BigEndian.Uint64(packet[5:])
 	newest = counter > s.window.Highest()
 	return content, newest, s.window.Admit(counter)
+}
+
+// decrypt is open without the test for repeats.
+func (s *session) decrypt(packet []byte) (content []byte, ok bool) {
+	if s.forgeries.Load() >= maxForgeries {
+		return nil, false
+	}
+	sealed := packet[sealedHeader:]
+	content, err := s.in.aead.Open(sealed[:0], packet[1:sealedHeader], sealed, nil)
+	if err != nil {
+		s.forgeries.Add(1)
+	}
+	return content, err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net"
 	"net/netip"
 	"sync"
@@ -117,12 +118,19 @@ func (s *socket) await(buffer []byte) (datagram, error) {
 
 // poll does the reader's work while a busy program keeps the reader waiting. Calls must not overlap.
 func (s *socket) poll(receive receiver) {
-	for end := clock.Now().Add(pollTime); clock.Now() < end; {
-		d, ok := s.raw.take(s.polled[:])
-		if !ok {
-			return
-		}
+	for d := range s.waiting(s.polled[:]) {
 		s.sort(d, receive)
+	}
+}
+
+// waiting reads packets into buffer for a short time, or until there are no more. It takes no lock.
+func (s *socket) waiting(buffer []byte) iter.Seq[datagram] {
+	return func(yield func(datagram) bool) {
+		for end := clock.Now().Add(pollTime); clock.Now() < end; {
+			if d, ok := s.raw.take(buffer); !ok || !yield(d) {
+				return
+			}
+		}
 	}
 }
 

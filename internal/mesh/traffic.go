@@ -40,7 +40,9 @@ func (e *endpoint) receive(d datagram) {
 			e.follow(s, from)
 		}
 		e.use(now, s)
-		e.role.hear(now, now.Add(-d.waited), s.peer, content)
+		if !e.hearBypass(s.peer, content) {
+			e.role.hear(now, now.Add(-d.waited), s.peer, content)
+		}
 	})
 	if e.delivered.from != "" {
 		e.onReceive(e.delivered.from, e.delivered.message)

@@ -173,6 +173,9 @@ func (n *Node) dispatch(now clock.Time, from string, message *wire.Message) {
 	}
 }
 
+// Standby may be called, and used, from any goroutine.
+func (n *Node) Standby() *session.Standby { return &n.requester.Standby }
+
 // Saved reports the result of the last write.
 func (n *Node) Saved(now clock.Time, err error) {
 	switch {

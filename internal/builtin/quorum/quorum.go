@@ -19,6 +19,14 @@ type answer struct {
 	at             clock.Time
 }
 
+// Clone returns a copy that shares nothing. That of nil is empty.
+func (t *Tally) Clone() *Tally {
+	if t == nil {
+		return &Tally{}
+	}
+	return &Tally{slices.Clone(t.answers)}
+}
+
 // Raise records an answer, unless the voter has given a later instant in that version.
 func (t *Tally) Raise(from *wire.Electorate, at clock.Time) {
 	if a := t.answerOf(from, at); a != nil {

@@ -3,6 +3,8 @@ package session
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
 	"github.com/caucus/caucus/internal/builtin/quorum"
 	"github.com/caucus/caucus/internal/clock"
@@ -22,8 +24,8 @@ type renewal struct {
 	margin    adaptiveMargin
 
 	roundAt    clock.Time // when the last was sent
-	sentPace   pace       // that round's
-	sentActing bool
+	sentRound  *wire.Renew
+	sentPace   pace
 	dueAt      clock.Time
 	readyUntil clock.Time
 }
@@ -31,6 +33,7 @@ type renewal struct {
 // lease is what one session has been promised.
 type lease struct {
 	promises  quorum.Tally  // until when each voter lets it act
+	promised  clock.Time    // until when a majority does
 	maxLength time.Duration // the greatest that it has asked the log to allow
 }
 
@@ -76,6 +79,9 @@ func (r *Requester) pace(now clock.Time) pace {
 // renew sends a round if one is due.
 func (r *Requester) renew(now clock.Time) (wake clock.Time) {
 	p, acting := r.pace(now), r.participant.Acting()
+	if !acting && r.Standby.last.Load() != nil {
+		r.Standby.last.Store(nil)
+	}
 	if acting && now > r.dueAt {
 		// A stall of this process could as well have come in the middle of an outage.
 		r.margin.raise(now, min(now.Sub(r.dueAt), r.config.RideOut)-ordinaryStall)
@@ -84,7 +90,7 @@ func (r *Requester) renew(now clock.Time) (wake clock.Time) {
 		r.setConnected(false)
 	}
 	// The voters must hear at once of a session that now wants more of them.
-	raised := p.length > 0 && r.sentPace.length == 0 || acting && !r.sentActing
+	raised := p.length > 0 && r.sentPace.length == 0 || acting && !r.sentRound.GetActing()
 	if due, late := r.nextRound(p); now >= due || raised && r.connected {
 		r.sendRound(now, p, late)
 	}
@@ -123,7 +129,7 @@ func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
 		reach = route.Flood
 	}
 	r.transport.Broadcast(&wire.Message{Kind: &wire.Message_Renew{Renew: round}}, reach)
-	r.roundAt, r.sentPace, r.sentActing = now, p, r.participant.Acting()
+	r.roundAt, r.sentRound, r.sentPace = now, round, p
 	if r.unanswered == 0 {
 		r.unanswered = now
 	}
@@ -148,20 +154,32 @@ func (r *Requester) granted(now clock.Time, from string, grant *wire.Grant) {
 	if answered, ok := r.answers.Latest(); ok && answered > r.answered {
 		r.majorityAnswered(now, answered, !grant.Repeated && answered == sent)
 	}
-	if grant.Length <= 0 {
+	deadline, ok := count(&r.promises, grant)
+	if !ok {
 		return
 	}
-	// The lease counts from the sending of the round, which is before any voter began to count.
-	r.promises.Raise(grant.Electorate, sent.Add(election.Usable(time.Duration(grant.Length))))
-	if deadline, ok := r.promises.Latest(); ok {
-		r.participant.Extend(now, deadline)
+	if r.participant.Extend(now, deadline); deadline > r.promised && r.sentRound.GetLength() > 0 && r.participant.Acting() {
+		round := proto.CloneOf(r.sentRound)
+		round.Length = grant.Length
+		r.Standby.last.Store(&lastRound{round: round, cluster: r.membership.Cluster, lease: r.participant.Lease(), at: now, pace: r.sentPace})
 	}
+	r.promised = deadline
+}
+
+// count adds a grant to the promises, and returns the deadline that a majority of them gives.
+func count(promises *quorum.Tally, grant *wire.Grant) (deadline clock.Time, ok bool) {
+	if grant.Length <= 0 {
+		return 0, false
+	}
+	// The lease counts from the sending of the round, which is before any voter began to count.
+	promises.Raise(grant.Electorate, clock.Time(grant.Sent).Add(election.Usable(time.Duration(grant.Length))))
+	return promises.Latest()
 }
 
 func (r *Requester) majorityAnswered(now, round clock.Time, measures bool) {
 	const nearMiss = 4 * slack
 	took := now.Sub(round)
-	if spent := now.Sub(r.answered); r.connected && r.sentActing && spent > r.config.RideOut-nearMiss {
+	if spent := now.Sub(r.answered); r.connected && r.sentRound.GetActing() && spent > r.config.RideOut-nearMiss {
 		// After a near miss, the same again and a little more will pass.
 		r.margin.raise(now, min(spent-r.quorumRTT.mean+nearMiss-r.config.RideOut, r.config.RideOut/4))
 	}

@@ -28,6 +28,9 @@ type Config struct {
 
 // Requester keeps one session after another open for a participant.
 type Requester struct {
+	// Standby alone is safe for concurrent use.
+	Standby Standby
+
 	config      Config
 	participant *election.Participant
 	transport   transport.Transport

@@ -16,26 +16,36 @@ import (
 
 // Alarm is safe for concurrent use, and takes no lock.
 type Alarm struct {
-	ring, poll func()
-	timer      *time.Timer
-	fake       bool         // it runs on a test's fake time, where nothing is ever late
-	due        atomic.Int64 // a clock.Time
-	serving    atomic.Bool
+	Calls
+	timer   *time.Timer
+	fake    bool         // it runs on a test's fake time, where nothing is ever late
+	due     atomic.Int64 // a clock.Time
+	serving atomic.Bool
 }
 
-// New returns an alarm that is not set. It may call ring early, or twice at once, so ring must see
-// for itself what is due, and set the alarm again. While the program is busy it also calls poll
-// every few milliseconds, which should do the work of any goroutine that waits for the network.
-// Neither should block, or run for more than a few milliseconds.
-func New(ring, poll func()) *Alarm {
-	a := &Alarm{ring: ring, poll: poll, fake: clock.Fake()}
+// Calls are what an alarm calls. None should block, or run for more than a few milliseconds.
+type Calls struct {
+	// Ring may be called early, or twice at once. So it must see for itself what is due, and set the
+	// alarm again.
+	Ring func()
+	// Poll, if set, is called every few milliseconds while the program is busy. It should do the work
+	// of any goroutine that waits for the network.
+	Poll func()
+	// StandIn, if set, is called as often, after every alarm's other calls, and even while some of
+	// those are held up. It must take no lock.
+	StandIn func()
+}
+
+// New returns an alarm that is not set.
+func New(calls Calls) *Alarm {
+	a := &Alarm{Calls: calls, fake: clock.Fake()}
 	a.due.Store(int64(clock.Never))
 	a.timer = time.AfterFunc(time.Duration(clock.Never), func() {
 		if !a.fake {
 			process.noticeWait()
 		}
 		if a.fake || !process.busy.Load() {
-			ring()
+			a.Ring()
 		} else {
 			process.serve() // this goroutine may have taken the place of the one that was to
 		}
@@ -57,7 +67,7 @@ func (a *Alarm) Set(d time.Duration) {
 	}
 }
 
-// Close ends the alarm. A call of ring or poll may be under way, or about to begin.
+// Close ends the alarm. A call may be under way, or about to begin.
 func (a *Alarm) Close() {
 	if !a.fake {
 		process.remove(a)
@@ -79,8 +89,10 @@ func (a *Alarm) serve() {
 		return
 	}
 	defer a.serving.Store(false)
-	a.poll()
+	if a.Poll != nil {
+		a.Poll()
+	}
 	if due := a.due.Load(); clock.Now() >= clock.Time(due) && a.due.CompareAndSwap(due, int64(clock.Never)) {
-		a.ring()
+		a.Ring()
 	}
 }

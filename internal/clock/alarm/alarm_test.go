@@ -12,7 +12,7 @@ import (
 func TestOnFakeTimeItIsAnOrdinaryTimer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rang := make(chan time.Time, 10)
-		a := New(func() { rang <- time.Now() }, func() { t.Error("polled") })
+		a := New(Calls{Ring: func() { rang <- time.Now() }, Poll: func() { t.Error("polled") }})
 		start := time.Now()
 		a.Set(time.Second)
 		a.Set(2 * time.Second)
@@ -34,10 +34,10 @@ func TestItIsServedAheadOfBusyGoroutinesAndCalmsDownAfterThem(t *testing.T) {
 	const enough = 10
 	var polls, rings atomic.Int64
 	var a *Alarm
-	a = New(func() {
+	a = New(Calls{Ring: func() {
 		rings.Add(1)
 		a.Set(time.Millisecond)
-	}, func() { polls.Add(1) })
+	}, Poll: func() { polls.Add(1) }})
 	defer a.Close()
 	a.Set(0)
 

@@ -156,6 +156,11 @@ func (w *watcher) serve() {
 		}
 		a.(*Alarm).serve()
 	}
+	for a := range w.alarms.Range {
+		if standIn := a.(*Alarm).StandIn; standIn != nil {
+			standIn()
+		}
+	}
 	w.next.Reset(pause)
 	w.tryRunQueue()
 }

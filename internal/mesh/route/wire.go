@@ -30,6 +30,9 @@ const (
 	flagMeasuring = 0x20 // the sender has no figure for the link yet
 )
 
+// Foreign and the bytes above it begin no packet of this package, so the layer below may use them.
+const Foreign = 0x80
+
 type header struct {
 	kind, flags         byte
 	stamp, echo, digest uint32

@@ -53,7 +53,7 @@ func TestChaos(t *testing.T) {
 	}
 	t.Logf("%d seeds from %d: %v", *seeds, *firstSeed, seen)
 	for _, what := range []string{
-		"packet lost", "packet duplicated", "packet overtaken", "one-way cut", "partial cut", "pause", "clock drift",
+		"packet lost", "packet duplicated", "packet overtaken", "one-way cut", "partial cut", "pause", "lease prolonged", "clock drift",
 		"write lost in a crash", "write stalled", "write failed", "disk wiped", "log truncated", "restart behind the applied index",
 		"add done", "remove done", "drain done", "stale list of peers", "crash proved", "checkpoint saved", "checkpoint refused",
 		"term after transfer", "term after failover", "term after health", "term after resigned", "term after balance",

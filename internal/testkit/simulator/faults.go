@@ -13,7 +13,7 @@ type fault func(*chaos)
 
 var faults = []fault{
 	(*chaos).isolate, (*chaos).split, (*chaos).cutAtRandom, (*chaos).deafen, (*chaos).degrade, (*chaos).heal,
-	(*chaos).pause, (*chaos).restart, (*chaos).restartAll, (*chaos).wipe, (*chaos).breakDisk,
+	(*chaos).pause, (*chaos).stall, (*chaos).restart, (*chaos).restartAll, (*chaos).wipe, (*chaos).breakDisk,
 	(*chaos).resign, (*chaos).withdraw, (*chaos).transfer, (*chaos).addMember, (*chaos).removeMember,
 	(*chaos).ambush, (*chaos).strikeWriters, (*chaos).promote, (*chaos).suspend, (*chaos).drain, (*chaos).stop,
 }
@@ -144,6 +144,8 @@ func (c *chaos) suspend() {
 	}
 	_ = c.Run(span)
 }
+
+func (c *chaos) stall() { c.victim().Stall(2 * c.span()) }
 
 func (c *chaos) restart() { c.bounce(c.victim()) }
 

@@ -196,7 +196,7 @@ func (h *Host) arrive(order uint64, arrived packet) {
 		h.latest[arrived.from.Index] = order
 	}
 	switch p := h.process; {
-	case p == nil:
+	case p == nil || p.standByFor(arrived):
 	case !p.paused:
 		p.receive(p.now(), arrived)
 		p.settle()

@@ -39,7 +39,9 @@ var mutants = []mutant{
 
 	// Renewal.
 	{"a lease counts from sending", "LeaseCountsFromSending", overlap, "builtin/session/renewal.go",
-		replace("sent.Add(election.Usable(", "now.Add(election.Usable(")},
+		replace("count(&r.promises, grant)", "count(&r.promises, &wire.Grant{Sent: int64(now), Length: grant.Length, Electorate: grant.Electorate})")},
+	{"a standby needs a majority too", "StalledLeaderThatIsCutOffLosesItsTerm", overlap, "builtin/session/standby.go",
+		replace("ok && l.lease.Prolong(deadline)", "l.lease.Prolong(now.Add(l.pace.length)) || ok && deadline < 0")},
 	{"a lease allows for drift", "SuccessorWaitsOutTheLease", overlap, "builtin/session/renewal.go",
 		replace("election.Usable(time.Duration(grant.Length))", "time.Duration(grant.Length) + 0*election.Usable(0)")},
 	{"a lease takes a majority", "OneVoterGrantsNoLease", overlap, "builtin/quorum/quorum.go",

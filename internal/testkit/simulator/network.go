@@ -50,6 +50,8 @@ const (
 	dial                         // the first half of a handshake, with an introduction
 	dialAnswer                   // the second
 	crashProof
+	question // of a standby
+	answer
 )
 
 func (w *World) transmit(p packet) {

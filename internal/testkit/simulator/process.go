@@ -50,6 +50,7 @@ type process struct {
 
 	terms        []*Term // whose work has not returned
 	paused, dead bool
+	stalled      bool // paused, but for its standby
 	backlog      []func(clock.Time)
 }
 
@@ -170,7 +171,7 @@ func (p *process) ring(at time.Duration) {
 
 // resume runs the timers or the backlog first, as either may happen.
 func (p *process) resume() {
-	if p.paused = false; p.world.chance(0.5) {
+	if p.paused, p.stalled = false, false; p.world.chance(0.5) {
 		p.do(func(clock.Time) {})
 	}
 	for len(p.backlog) > 0 && !p.paused {
@@ -236,6 +237,9 @@ func (p *process) receive(now clock.Time, arrived packet) {
 		p.world.transmit(packet{dialAnswer, p.host, arrived.from, arrived.client, p.node.Introduce()})
 	case dialAnswer:
 		p.node.Meet(now, from, arrived.data)
+	case question:
+		p.Deliver(from+askerSuffix, arrived.data)
+	case answer:
 	case crashProof:
 		p.node.Crashed(now, [32]byte(arrived.data))
 	}
@@ -268,6 +272,7 @@ func (p *process) Deliver(from string, payload []byte) {
 // Send implements node.Host.
 func (p *process) Send(to string, payload []byte, reach route.Reach) {
 	switch {
+	case p.answerAsker(to, payload):
 	case p.router == nil:
 		p.world.transmit(packet{direct, p.host, p.world.Host(to), p.id, payload})
 	case transport.IsClient(to):

@@ -175,7 +175,7 @@ func (m *Member) Leave() (leading bool) {
 // handOver reports whether there is anyone to hand over to.
 func (m *Member) handOver() (possible bool) {
 	m.log.HandOver(func(id uint64) bool {
-		reachable := m.host.Reachable(m.log.State().Membership.WithID(id).Name)
+		reachable := logHost{m}.Reaches(id)
 		possible = possible || reachable
 		return reachable
 	})
@@ -189,6 +189,10 @@ func (m *Member) propose(now clock.Time, command *pb.Command) {
 
 // logHost is the member as its log sees it.
 type logHost struct{ *Member }
+
+func (h logHost) Reaches(id uint64) bool {
+	return h.host.Reachable(h.log.State().Membership.WithID(id).GetName())
+}
 
 func (h logHost) SendTo(id uint64, message *wire.Message, reach route.Reach) {
 	if member := h.host.Membership().WithID(id); member != nil {

@@ -35,6 +35,8 @@ const (
 type Host interface {
 	// SendTo sends to the member with a data directory's ID.
 	SendTo(id uint64, message *wire.Message, reach route.Reach)
+	// Reaches reports whether a path to that member works both ways.
+	Reaches(id uint64) bool
 	// Save starts a write, and in time calls [Log.Saved]. One is under way at most.
 	Save(*wire.Record)
 	// Restored follows each replacement of the state, which the disk then holds.
@@ -270,6 +272,11 @@ func (l *Log) applyCommitted(now clock.Time) bool {
 func (l *Log) deliver(now clock.Time, msg *raftpb.Message) {
 	if msg.GetTo() == l.id {
 		_ = l.raft.Step(msg) // as in Step
+		return
+	}
+	// Votes are flooded, so they also cross one-way links, which entries do not. A member that asked
+	// over those would win again and again, and commit nothing.
+	if msg.GetType() == raftpb.MsgPreVote && !l.host.Reaches(msg.GetTo()) {
 		return
 	}
 	reach := route.Shortest

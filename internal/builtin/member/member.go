@@ -5,7 +5,9 @@ package member
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	wire "github.com/caucus/caucus/internal/builtin/builtinpb"
@@ -250,7 +252,7 @@ func (h voterHost) SaveRevocation(id election.SessionID) { h.member.log.SaveRevo
 
 func (h voterHost) SilenceChanged(id election.SessionID) {
 	if h.member.leader != nil {
-		for name := range h.member.table().Sessions[id].Elections {
+		for _, name := range slices.Sorted(maps.Keys(h.member.table().Sessions[id].Elections)) {
 			h.member.leader.touch(name, election.AllShards)
 		}
 	}

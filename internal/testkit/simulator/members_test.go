@@ -180,3 +180,22 @@ func TestIdleClusterWritesNothing(t *testing.T) {
 		c.fatalf("%d writes in an idle minute", c.Hosts[0].Disk.Writes-before)
 	}
 }
+
+// Floods from d get in through a, and floods to it get out through b. No path works both ways.
+func TestMemberOnOneWayLinksNeverTakesTheLog(t *testing.T) {
+	for seed := range uint64(10) {
+		c := lan(t, seed, "a", "b", "c", "d")
+		c.start()
+		c.Cut = func(from, to *Host) bool { return from.Name == "d" && to.Name != "a" || to.Name == "d" && from.Name != "b" }
+		c.Drop = func(from string, _ *Host, m *wire.Message) bool {
+			if raft := new(raftpb.Message); from == "d" && proto.Unmarshal(m.GetRaft(), raft) == nil && raft.GetType() == raftpb.MsgVote {
+				c.fatalf("d takes the log")
+			}
+			return false
+		}
+		for _, host := range c.Hosts {
+			c.restart(host.Name)
+		}
+		c.run(5 * time.Second)
+	}
+}

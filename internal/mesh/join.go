@@ -63,6 +63,9 @@ func (c *Client) join(j *joinAddress) {
 		j.dialling, j.retryAt = false, now.Add(pauseAfter(j.failures, err))
 		j.failures++
 		if linked, _ := c.census(now); !linked && !errors.Is(err, errLater) {
+			if errors.Is(err, ErrSilent) && c.isPeersAddress(j.addr) {
+				err = nil // the peer's own trouble says so
+			}
 			c.setOwnTrouble(j.addr, err)
 		}
 		c.tendAt = min(c.tendAt, j.retryAt)
@@ -95,6 +98,15 @@ func (c *Client) joinAt(addr string, target netip.AddrPort) error {
 		c.peers[name].joinedAt, c.tendAt = target, now
 		return c.peers[name]
 	})
+}
+
+func (c *Client) isPeersAddress(addr string) bool {
+	for _, p := range c.peers {
+		if p.addr == addr {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Client) linkedAt(now clock.Time, addr netip.AddrPort) bool {

@@ -202,6 +202,8 @@ func (l *Log) Step(now clock.Time, encoded []byte) (from uint64) {
 // Tick does what is due, and returns when more will be. Call it after every other call.
 func (l *Log) Tick(now clock.Time) (wake clock.Time) {
 	if now.Add(earlyTick) >= l.tickAt {
+		// A pause of the whole process is not the disk's fault.
+		l.startedAt = min(now, l.startedAt.Add(max(0, now.Sub(l.tickAt))))
 		l.tickAt = max(l.tickAt, now).Add(max(tickEvery, l.membership().Allowance(tickPerMember)))
 		if l.Trouble(now) == "" {
 			l.raft.Tick()

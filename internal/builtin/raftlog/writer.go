@@ -54,7 +54,7 @@ func (l *Log) Trouble(now clock.Time) string {
 	switch {
 	case l.failure != nil:
 		return "its disk fails: " + l.failure.Error()
-	case l.writing.record != nil && now.Sub(l.startedAt) >= stalledAfter:
+	case l.writing.record != nil && min(now, l.tickAt).Sub(l.startedAt) >= stalledAfter:
 		return "its disk is stalled"
 	}
 	return ""

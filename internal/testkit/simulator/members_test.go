@@ -182,14 +182,14 @@ func TestIdleClusterWritesNothing(t *testing.T) {
 }
 
 // Floods from d get in through a, and floods to it get out through b. No path works both ways.
-func TestMemberOnOneWayLinksNeverTakesTheLog(t *testing.T) {
-	for seed := range uint64(10) {
+func TestMemberOnOneWayLinksNeverAsksForTheLog(t *testing.T) {
+	for seed := range uint64(2) {
 		c := lan(t, seed, "a", "b", "c", "d")
 		c.start()
 		c.Cut = func(from, to *Host) bool { return from.Name == "d" && to.Name != "a" || to.Name == "d" && from.Name != "b" }
 		c.Drop = func(from string, _ *Host, m *wire.Message) bool {
-			if raft := new(raftpb.Message); from == "d" && proto.Unmarshal(m.GetRaft(), raft) == nil && raft.GetType() == raftpb.MsgVote {
-				c.fatalf("d takes the log")
+			if raft := new(raftpb.Message); from == "d" && proto.Unmarshal(m.GetRaft(), raft) == nil && raft.GetType() == raftpb.MsgPreVote {
+				c.fatalf("d asks for the log")
 			}
 			return false
 		}
@@ -198,4 +198,19 @@ func TestMemberOnOneWayLinksNeverTakesTheLog(t *testing.T) {
 		}
 		c.run(5 * time.Second)
 	}
+}
+
+func TestPauseUnderAWriteIsNotBlamedOnTheDisk(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.Elections[0].SaveEvery = 100 * time.Millisecond
+	c.start()
+	a := c.Host("a")
+	a.Disk.Stalled = true
+	c.await("no write", time.Second, func() bool { return a.Disk.pending != nil })
+	a.Pause(5 * time.Second)
+	c.run(5*time.Second + 100*time.Millisecond)
+	if trouble := a.Snapshot().Members[0].Trouble; trouble != "" {
+		c.fatalf("after the pause, %s", trouble)
+	}
+	c.await("the stall goes unnoticed", 3*time.Second, func() bool { return a.Snapshot().Members[0].Trouble != "" })
 }

@@ -122,7 +122,7 @@ var mutants = []mutant{
 		replace("s.unanswered > 8", "false")},
 	{"an outage does not count against the feed", "LongRideOutIsRiddenOut", deposed, "builtin/feed/subscriber.go",
 		replace("answered > s.countedAt && s.session != 0", "s.session != 0")},
-	{"only a member that is reached both ways campaigns", "MemberOnOneWayLinksNeverTakesTheLog", "takes the log", "builtin/raftlog/log.go",
+	{"only a member that is reached both ways campaigns", "MemberOnOneWayLinksNeverAsksForTheLog", "asks for the log", "builtin/raftlog/log.go",
 		replace("msg.GetType() == raftpb.MsgPreVote && !l.host.Reaches(msg.GetTo())", "false")},
 	{"members relay for clients", "ClientThatReachesOneMemberKeepsItsTerm", deposed, "builtin/node/post.go",
 		replace("n.member != nil || n.grantAt[name] >= since", "true")},

@@ -15,15 +15,15 @@ import (
 
 type records = []record.Record
 
-func work(kind record.Kind, host string, token uint64, second time.Duration) record.Record {
-	return record.Record{Kind: kind, Shard: "s", Host: host, Token: token, At: second * time.Second}
+func work(kind record.Kind, host string, token uint64, second int) record.Record {
+	return record.Record{Kind: kind, Shard: "s", Host: host, Token: token, At: time.Duration(second) * time.Second}
 }
 
-func command(host string, token uint64, second time.Duration) record.Record {
+func command(host string, token uint64, second int) record.Record {
 	return work(record.Running, host, token, second)
 }
 
-func library(host string, token uint64, second time.Duration) record.Record {
+func library(host string, token uint64, second int) record.Record {
 	return work(record.Valid, host, token, second)
 }
 
@@ -79,15 +79,16 @@ func TestEachCheckCanFail(t *testing.T) {
 		"a token falls":            {oracle.TokensRise, records{command("a", 2, 1), command("b", 1, 2)}},
 		"two hosts have one token": {oracle.TokensRise, records{command("a", 1, 1), command("b", 1, 2)}},
 
-		"a checkpoint is passed on":     {sound, records{loaded(1, 0, 0), saving(1, 1), saved(1, 1), loaded(2, 1, 1)}},
-		"an unconfirmed write lands":    {sound, records{saving(1, 1), saved(1, 1), saving(1, 2), loaded(2, 1, 2)}},
-		"an unconfirmed write is lost":  {sound, records{saving(1, 1), saved(1, 1), saving(1, 2), loaded(2, 1, 1)}},
-		"a confirmed write is lost":     {oracle.CheckpointsKept, records{saving(1, 1), saved(1, 1), loaded(2, 0, 0)}},
-		"a term loses its own write":    {oracle.CheckpointsKept, records{saving(1, 1), saving(1, 2), saved(1, 2), loaded(1, 1, 1)}},
-		"what was read goes back":       {oracle.CheckpointsKept, records{saving(1, 1), saving(1, 2), loaded(2, 1, 2), loaded(3, 1, 1)}},
-		"a fenced write is confirmed":   {oracle.CheckpointsKept, records{saving(1, 1), loaded(2, 0, 0), saved(1, 1)}},
-		"a fenced write lands":          {oracle.CheckpointsKept, records{saving(1, 1), loaded(2, 0, 0), loaded(2, 1, 1)}},
-		"a checkpoint comes from space": {oracle.CheckpointsKept, records{loaded(2, 1, 7)}},
+		"a checkpoint is passed on":    {sound, records{loaded(1, 0, 0), saving(1, 1), saved(1, 1), loaded(2, 1, 1)}},
+		"an unconfirmed write lands":   {sound, records{saving(1, 1), saved(1, 1), saving(1, 2), loaded(2, 1, 2)}},
+		"an unconfirmed write is lost": {sound, records{saving(1, 1), saved(1, 1), saving(1, 2), loaded(2, 1, 1)}},
+		"a successor's write is lost":  {oracle.CheckpointsKept, records{saving(1, 9), saved(1, 9), saving(2, 1), saved(2, 1), loaded(3, 1, 9)}},
+		"a confirmed write is lost":    {oracle.CheckpointsKept, records{saving(1, 1), saved(1, 1), loaded(2, 0, 0)}},
+		"a term loses its own write":   {oracle.CheckpointsKept, records{saving(1, 1), saving(1, 2), saved(1, 2), loaded(1, 1, 1)}},
+		"what was read goes back":      {oracle.CheckpointsKept, records{saving(1, 1), saving(1, 2), loaded(2, 1, 2), loaded(3, 1, 1)}},
+		"a fenced write is confirmed":  {oracle.CheckpointsKept, records{saving(1, 1), loaded(2, 0, 0), saved(1, 1)}},
+		"a fenced write lands":         {oracle.CheckpointsKept, records{saving(1, 1), loaded(2, 0, 0), loaded(2, 1, 1)}},
+		"nobody wrote what is read":    {oracle.CheckpointsKept, records{loaded(2, 1, 7)}},
 
 		"a tick is missed":  {sound, records{tick(record.Started, 2), tick(record.Running, 2), tick(record.Started, 6)}},
 		"a tick runs twice": {oracle.TicksOnce, records{tick(record.Started, 2), tick(record.Started, 2)}},

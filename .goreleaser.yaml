@@ -18,7 +18,14 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README*, CHANGELOG.md, docs/*]
+    files:
+      - LICENSE
+      - README.md
+      - CHANGELOG.md
+      - docs/*
+      # The docs tell users to copy these.
+      - deploy/{grafana,postgres,prometheus,systemd}/*
+      - deploy/helm/caucus/*
 
 checksum:
   name_template: checksums.txt

@@ -43,7 +43,7 @@ func (l *sharedLease) add(term *Term) {
 	defer l.mu.Unlock()
 	l.terms[term] = struct{}{}
 	if !l.inUse.Swap(true) {
-		l.alarm.Reset(l.untilStop())
+		l.arm()
 	}
 }
 
@@ -53,6 +53,7 @@ func (l *sharedLease) remove(term *Term) {
 	if delete(l.terms, term); len(l.terms) == 0 {
 		l.inUse.Store(false)
 		l.alarm.Stop()
+		l.lease.ForbidProlonging() // if the node is held up, its successors need not wait for it
 	}
 }
 
@@ -60,16 +61,25 @@ func (l *sharedLease) untilStop() time.Duration {
 	return l.lease.Deadline().Sub(l.clock()) - l.lease.StopTime
 }
 
+// arm sets the alarm again if it was preempted on the way, since it would then ring that much too late.
+func (l *sharedLease) arm() {
+	for late := true; late; {
+		began := l.clock()
+		l.alarm.Reset(l.untilStop())
+		late = l.clock().Sub(began) > time.Millisecond
+	}
+}
+
 func (l *sharedLease) renewed() {
 	if l.inUse.Load() {
-		l.alarm.Reset(l.untilStop())
+		l.arm()
 	}
 	l.announce()
 }
 
 func (l *sharedLease) ring() {
-	if left := l.untilStop(); left > 0 && l.inUse.Load() {
-		l.alarm.Reset(left)
+	if l.untilStop() > 0 && l.inUse.Load() {
+		l.arm()
 		return
 	}
 	l.mu.Lock()

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caucus/caucus/internal/builtin/node"
@@ -15,10 +16,13 @@ import (
 // so that a packet costs no hand-off. Only the disk has goroutines of its own.
 type Backend struct {
 	clock    clock.Source
+	name     string
 	listener election.Listener
-	bypass   bypass       // nil on a solo node
-	changed  func()       // follows a change in the mesh
-	release  func() error // frees what the node runs on
+	// soloRound is the last that a solo node's standby granted itself, and that its voter has yet to hear.
+	soloRound atomic.Pointer[[]byte]
+	bypass    bypass       // nil on a solo node
+	changed   func()       // follows a change in the mesh
+	release   func() error // frees what the node runs on
 
 	mu      sync.Mutex
 	node    *node.Node
@@ -29,7 +33,7 @@ type Backend struct {
 }
 
 func newBackend(setup election.Setup, n *node.Node, bypass bypass) *Backend {
-	b := &Backend{clock: setup.Clock, listener: setup.Listener, bypass: bypass, node: n, alarmAt: clock.Never}
+	b := &Backend{clock: setup.Clock, name: setup.Name, listener: setup.Listener, bypass: bypass, node: n, alarmAt: clock.Never}
 	b.alarm = alarm.New(alarm.Calls{Ring: func() { b.step(func(clock.Time) { b.alarmAt = clock.Never }) }, StandIn: b.standIn})
 	return b
 }
@@ -50,6 +54,9 @@ func (b *Backend) step(call func(now clock.Time)) bool {
 		return false
 	}
 	now := b.clock()
+	if round := b.soloRound.Swap(nil); round != nil {
+		b.node.Receive(now, b.name, *round)
+	}
 	call(now)
 	if b.left != nil && b.node.Left(now) {
 		close(b.left)

@@ -89,7 +89,7 @@ func (p *Participant) stop(now clock.Time, term *Term, reason *pb.Reason) {
 	if term.ending != nil {
 		return
 	}
-	p.lease.forbidProlonging()
+	p.lease.ForbidProlonging()
 	term.ending, term.renewUntil = reason, now.Add(p.grace)
 	p.running--
 	p.stopping[term] = struct{}{}
@@ -108,7 +108,7 @@ func (p *Participant) cut(now clock.Time, term *Term, reason *pb.Reason) {
 	if term.released {
 		return
 	}
-	p.lease.forbidProlonging()
+	p.lease.ForbidProlonging()
 	term.freeze(now)
 	p.stop(now, term, reason)
 	p.listener.Cut(term)

@@ -32,7 +32,7 @@ func (l *Lease) Prolong(deadline clock.Time) bool {
 
 // extend is the participant's own way to move the deadline later.
 func (l *Lease) extend(deadline clock.Time, mayProlong bool) (moved bool) {
-	l.forbidProlonging()
+	l.ForbidProlonging()
 	if moved = deadline > l.Deadline(); moved {
 		l.state.Store(int64(deadline) << 1)
 	}
@@ -42,7 +42,11 @@ func (l *Lease) extend(deadline clock.Time, mayProlong bool) (moved bool) {
 	return moved
 }
 
-func (l *Lease) forbidProlonging() { l.state.And(^1) }
+// Prolongable reports whether Prolong may move the deadline.
+func (l *Lease) Prolongable() bool { return l.state.Load()&1 == 1 }
+
+// ForbidProlonging lasts until the participant next extends the lease.
+func (l *Lease) ForbidProlonging() { l.state.And(^1) }
 
 // end is final.
 func (l *Lease) end() { l.state.Store(0) }

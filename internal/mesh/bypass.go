@@ -45,12 +45,14 @@ func (e *endpoint) noteLines() {
 	e.lines.Store(noted)
 }
 
-// Ask sends a question that fits one packet to each member, on the direct link.
-func (e *endpoint) Ask(question []byte) {
+// Ask sends a question that fits one packet to each member, on the direct link. Answers go to take
+// from then on, which must not block. One may come twice.
+func (e *endpoint) Ask(question []byte, take func(answer []byte)) {
 	noted := e.lines.Load()
 	if noted == nil {
 		return
 	}
+	e.takeAnswer.Store(&take)
 	content, buffer := append([]byte{contentQuestion}, question...), make([]byte, maxDatagram)
 	for _, l := range noted.all {
 		if !l.current {
@@ -62,8 +64,8 @@ func (e *endpoint) Ask(question []byte) {
 	}
 }
 
-// Answers empties the socket, and drops all that is not an answer. An answer may come twice.
-func (e *endpoint) Answers(take func(answer []byte)) {
+// ReadAnswers empties the socket, and drops all that is not an answer.
+func (e *endpoint) ReadAnswers() {
 	noted := e.lines.Load()
 	if noted == nil {
 		return
@@ -74,20 +76,28 @@ func (e *endpoint) Answers(take func(answer []byte)) {
 			if !sealed || l.session.in.id != id {
 				continue
 			}
-			if content, ok := l.session.decrypt(d.data); ok && len(content) > 0 && content[0] == contentAnswer {
-				take(content[1:])
+			if content, ok := l.session.decrypt(d.data); ok {
+				e.hearAnswer(content)
 			}
 		}
 	}
 }
 
-// hearBypass reports whether content is the bypass's. An answer that comes this way is no longer needed.
+func (e *endpoint) hearAnswer(content []byte) {
+	if take := e.takeAnswer.Load(); take != nil && len(content) > 0 && content[0] == contentAnswer {
+		(*take)(content[1:])
+	}
+}
+
+// hearBypass reports whether content is the bypass's.
 func (e *endpoint) hearBypass(from *peer, content []byte) bool {
 	if len(content) == 0 || content[0] < route.Foreign {
 		return false
 	}
 	if content[0] == contentQuestion {
 		e.deliver(from.name+askerSuffix, content[1:])
+	} else if !IsClient(from.name) {
+		e.hearAnswer(content)
 	}
 	return true
 }

@@ -27,7 +27,9 @@ type endpoint struct {
 	changed, troubled signal
 	turns             turns
 
-	lines atomic.Pointer[lines] // for the bypass
+	// These are the bypass's.
+	lines      atomic.Pointer[lines]
+	takeAnswer atomic.Pointer[func(answer []byte)]
 
 	// inbound is held from the opening of a packet until its message has been handed over.
 	inbound   sync.Mutex

@@ -43,7 +43,7 @@ func (s *Standby) Needed(now clock.Time) bool { return s.last.Load().overdue(now
 
 func (l *lastRound) overdue(now clock.Time) bool {
 	return l != nil && now.Sub(l.at) > l.pace.interval+standbyAfter && now.Sub(l.at) < standbyFor &&
-		l.lease.Deadline().Sub(now) > l.lease.StopTime
+		l.lease.Prolongable() && l.lease.Deadline().Sub(now) > l.lease.StopTime
 }
 
 // Round returns a round to send to every member, or nil if none is due.

@@ -31,8 +31,7 @@ type Calls struct {
 	// Poll, if set, is called every few milliseconds while the program is busy. It should do the work
 	// of any goroutine that waits for the network.
 	Poll func()
-	// StandIn, if set, is called as often, after every alarm's other calls, and even while some of
-	// those are held up. It must take no lock.
+	// StandIn, if set, is called as often while a call of any alarm is held up. It must take no lock.
 	StandIn func()
 }
 
@@ -84,9 +83,10 @@ func BeforeLock() {
 	}
 }
 
-func (a *Alarm) serve() {
+// serve reports false if the last call has yet to return.
+func (a *Alarm) serve() bool {
 	if a.serving.Swap(true) {
-		return
+		return false
 	}
 	defer a.serving.Store(false)
 	if a.Poll != nil {
@@ -95,4 +95,5 @@ func (a *Alarm) serve() {
 	if due := a.due.Load(); clock.Now() >= clock.Time(due) && a.due.CompareAndSwap(due, int64(clock.Never)) {
 		a.Ring()
 	}
+	return true
 }

@@ -147,6 +147,7 @@ func (w *watcher) serve() {
 		spare.Reset(pause + firstSpare + time.Duration(i)*spareGap)
 	}
 	var sliceEnds clock.Time
+	var heldUp bool
 	for a := range w.alarms.Range {
 		if asked := clock.Now(); asked > sliceEnds {
 			w.startTimeSlice()
@@ -154,10 +155,10 @@ func (w *watcher) serve() {
 			w.handOff.Store((7*w.handOff.Load() + int64(min(began.Sub(asked), maxPause))) / 8)
 			sliceEnds = began.Add(sliceUse)
 		}
-		a.(*Alarm).serve()
+		heldUp = !a.(*Alarm).serve() || heldUp
 	}
 	for a := range w.alarms.Range {
-		if standIn := a.(*Alarm).StandIn; standIn != nil {
+		if standIn := a.(*Alarm).StandIn; heldUp && standIn != nil {
 			standIn()
 		}
 	}

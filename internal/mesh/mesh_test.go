@@ -16,9 +16,9 @@ import (
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
-// firstContact bounds the wait on a healed link that has no keys yet: QUIC's longest back-off
-// within one dial, and a handshake.
-const firstContact = 2000 * ms
+// firstContact bounds the wait on a healed link that has no keys yet: the rest of a dial, the longest
+// pause before the next, and a handshake with the first probes.
+const firstContact = dialSilence + dialPause<<dialPauseDoublings + 500*ms
 
 func TestMembersMeasureAndTalk(t *testing.T) {
 	onFakeTime(t, "a b c", func(c *cluster) {

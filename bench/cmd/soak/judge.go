@@ -68,7 +68,7 @@ func checksTable(r oracle.Report) *table.Table {
 }
 
 func trendsTable(trends []oracle.Trend) *table.Table {
-	t := newTable("host", "median of", "second quarter", "last quarter", "watched for")
+	t := newTable("host", "usage", "second quarter", "last quarter", "watched for")
 	for _, trend := range trends {
 		show := func(value int64) string {
 			if trend.Resource == oracle.Descriptors {

@@ -122,7 +122,10 @@ func (l *lab) soak(ctx context.Context) error {
 		}
 		l.note(record.CalmOver, "", "")
 		total += len(faults)
-		fmt.Printf("%v of %v: %d faults\n", time.Since(began).Round(time.Second), l.duration, total)
+		// On a busy machine the switch delays packets, which is a fault that the list does not show.
+		health := l.net.Health()
+		fmt.Printf("%v of %v: %d faults; the switch was late with %d of %d packets\n",
+			time.Since(began).Round(time.Second), l.duration, total, health.Late, health.Delivered)
 	}
 	return nil
 }

@@ -95,10 +95,12 @@ func TestEachCheckCanFail(t *testing.T) {
 		"ticks go back":     {oracle.TicksOnce, records{tick(record.Started, 4), tick(record.Started, 2), tick(record.Running, 2)}},
 		"runs overlap":      {oracle.TicksOnce, records{tick(record.Started, 2), tick(record.Started, 4), tick(record.Running, 2)}},
 
-		"a heap warms up":  {sound, hour(func(minute int64, u *record.Usage) { u.Memory += min(minute, 15) << 20 })},
-		"memory leaks":     {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Memory += minute * 100 << 10 })},
-		"descriptors leak": {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Descriptors += minute / 3 })},
-		"a disk fills":     {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Disk, u.Spared = u.Disk+minute*10<<10, false })},
+		"a heap warms up":                     {sound, hour(func(minute int64, u *record.Usage) { u.Memory += min(minute, 15) << 20 })},
+		"memory leaks":                        {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Memory += minute * 100 << 10 })},
+		"descriptors leak":                    {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Descriptors += minute / 3 })},
+		"a disk fills":                        {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Disk, u.Spared = u.Disk+minute*10<<10, false })},
+		"a disk is compacted":                 {sound, hour(func(minute int64, u *record.Usage) { u.Disk += minute % 3 * minute << 13 })},
+		"a disk fills though it is compacted": {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Disk += minute%3<<18 + minute*10<<10 })},
 		"an earlier process was larger": {oracle.Flat, hour(func(minute int64, u *record.Usage) {
 			if u.Memory += minute << 20; minute < 30 {
 				u.Pid, u.Memory = 2, 1<<30

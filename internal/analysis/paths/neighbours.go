@@ -44,3 +44,23 @@ func (t Table) estimate(delays []int64, source int, sites []int) (furthest int) 
 	}
 	return furthest
 }
+
+// throughHub returns the delays of short paths, though not the shortest, from each site to one hub and back.
+// On a haphazard network the way through the hub beats most links, so Floyd-Warshall's bounds tell from the start.
+func (t Table) throughHub() (toHub, fromHub []int64) {
+	const hub, sweeps = 0, 2
+	toHub, fromHub = make([]int64, t.Size), slices.Clone(t.Row(hub))
+	for site := range toHub {
+		toHub[site] = t.Row(site)[hub]
+	}
+	for range sweeps {
+		for site, least := range toHub {
+			for via, delay := range t.Row(site) {
+				least = min(least, delay+toHub[via])
+			}
+			toHub[site] = least
+			relax(fromHub, t.Row(site), fromHub[site])
+		}
+	}
+	return toHub, fromHub
+}

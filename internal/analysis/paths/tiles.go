@@ -146,13 +146,15 @@ func (f *tiled[C]) load() {
 	f.groups = (f.table.Size + side - 1) / side
 	f.tiles = make([]tile[C], f.groups*f.groups)
 	preferHugePages(f.tiles)
+	toHub, fromHub := f.table.throughHub()
 	spread.Each(f.groups*side, func(from int) {
-		row := f.table.Row(f.site(from))
+		row, outward := f.table.Row(f.site(from)), toHub[f.site(from)]
 		for group := range f.groups {
 			t := f.at(from/side, group)
 			t.most[from%side] = ceiling[C]()
 			for i := range side {
-				delay := row[f.site(group*side+i)]
+				to := f.site(group*side + i)
+				delay := min(row[to], outward+fromHub[to])
 				if f.unit != 1 && delay < Far {
 					delay /= f.unit
 				}

@@ -1,17 +1,16 @@
 //go:build linux
 
-// Command bench compares Caucus with etcd and hashicorp/raft on an emulated network.
+// Command bench measures Caucus beside its peers, and gives every speed figure in the docs.
 // docs/benchmark.md has the method.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"log"
 	"os"
 	"os/signal"
-	"strings"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,12 +19,29 @@ import (
 )
 
 func main() {
+	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	var out output
-	root := newRunCommand(&out)
-	root.PersistentFlags().BoolVar(&out.markdown, "markdown", false, "print the tables as Markdown")
-	root.PersistentFlags().StringVar(&out.chart, "chart", "failover.svg", "draw the chart in `FILE`, and its dark twin beside it; empty for none")
-	root.AddCommand(newShowCommand(&out))
+	var file, docs string
+	root := newRunCommand(&file)
+	root.PersistentFlags().StringVar(&file, "results", "results.json", "the `FILE` of saved results; a run replaces only its own parts there")
+	withResults := func(use func(results.Run) error) func(*cobra.Command, []string) error {
+		return func(*cobra.Command, []string) error {
+			run, err := results.Load(file)
+			if err != nil {
+				return err
+			}
+			return use(run)
+		}
+	}
+	publishCommand := &cobra.Command{
+		Use: "publish", Short: "Rewrite the tables and charts of the docs from the saved results", Args: cobra.NoArgs,
+		RunE: withResults(func(run results.Run) error { return publish(run, docs) }),
+	}
+	publishCommand.Flags().StringVar(&docs, "docs", "../docs", "the `DIR` of benchmark.md and img")
+	root.AddCommand(publishCommand, &cobra.Command{
+		Use: "show", Short: "Print the saved results", Args: cobra.NoArgs,
+		RunE: withResults(func(run results.Run) error { return run.Print(os.Stdout) }),
+	})
 	root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true
 	err := root.ExecuteContext(ctx)
 	stop()
@@ -34,48 +50,27 @@ func main() {
 	}
 }
 
-func newShowCommand(out *output) *cobra.Command {
-	return &cobra.Command{
-		Use:     "show FILE",
-		Short:   "Print and draw results that --save kept",
-		Example: "  go -C bench run . show results.json --markdown --chart ../docs/failover.svg",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			data, err := os.ReadFile(args[0])
-			if err != nil {
-				return err
-			}
-			var run results.Run
-			if err := json.Unmarshal(data, &run); err != nil || len(run.Samples) == 0 {
-				return fmt.Errorf("%s holds no results; give a file that --save wrote", args[0])
-			}
-			return out.present(run)
-		},
-	}
-}
-
-type output struct {
-	markdown bool
-	chart    string
-}
-
-func (o *output) present(run results.Run) error {
-	if err := run.Print(os.Stdout, o.markdown); err != nil || o.chart == "" {
+func publish(run results.Run, docs string) error {
+	path := filepath.Join(docs, "benchmark.md")
+	page, err := os.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	dark := strings.TrimSuffix(o.chart, ".svg") + "-dark.svg"
-	for path, theme := range map[string]results.Theme{o.chart: results.Light(), dark: results.Dark()} {
-		svg, err := run.Chart(theme)
-		if errors.Is(err, results.ErrNothingToChart) {
-			return nil
-		}
-		if err == nil {
-			err = os.WriteFile(path, svg, 0o644)
-		}
-		if err != nil {
-			return err
+	if err := os.WriteFile(path, []byte(run.Rewrite(string(page))), 0o644); err != nil {
+		return err
+	}
+	for name, draw := range map[string]func(results.Theme) ([]byte, error){"failover": run.Chart, "failover-curve": run.Curve} {
+		for suffix, theme := range map[string]results.Theme{".svg": results.Light(), "-dark.svg": results.Dark()} {
+			svg, err := draw(theme)
+			if err == nil {
+				err = os.WriteFile(filepath.Join(docs, "img", name+suffix), svg, 0o644)
+			}
+			if errors.Is(err, results.ErrNothingToChart) {
+				log.Printf("%s is as it was: %v.", name+suffix, err)
+			} else if err != nil {
+				return err
+			}
 		}
 	}
-	fmt.Fprintf(os.Stderr, "Drew %s and %s.\n", o.chart, dark)
 	return nil
 }

@@ -3,176 +3,187 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"log"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caucus/caucus/bench/internal/cluster"
+	"github.com/caucus/caucus/bench/internal/engines"
 	"github.com/caucus/caucus/bench/internal/netlab"
+	"github.com/caucus/caucus/bench/internal/part"
 	"github.com/caucus/caucus/bench/internal/results"
-	"github.com/caucus/caucus/bench/internal/trial"
 )
 
 type runFlags struct {
-	settings                     results.Settings
-	systems, scenarios, networks []string
-	matrix, caucus, save         string
-	keep                         bool
+	lab                                  part.Lab
+	servers                              engines.Servers
+	wanted, systems, scenarios, networks []string
+	caucus                               string
+	keep                                 bool
 }
 
-func newRunCommand(out *output) *cobra.Command {
+func newRunCommand(file *string) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "bench",
-		Short: "Compare Caucus with etcd and hashicorp/raft on an emulated network",
-		Long: `Compare Caucus with etcd and hashicorp/raft: real processes, each in a network namespace.
-It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C reports what has finished.`,
-		Example: `  go -C bench run . --save results.json
-  go -C bench run . --systems caucus,etcd --scenarios kill --net eu-west-1,us-east-1,sa-east-1`,
+		Short: "Measure Caucus beside etcd, hashicorp/raft, client-go, SciPy and NumPy",
+		Long: `Measure Caucus beside its peers, as real processes in network namespaces.
+It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C keeps what has finished.`,
+		Example: `  go -C bench run . && go -C bench run . publish
+  go -C bench run . --results mine.json --parts failover --systems caucus,etcd --net eu-west-1,us-east-1,sa-east-1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			run, err := f.measure(cmd.Context())
-			if err != nil {
-				return err
+			if f.lab.Name != "" {
+				return f.runInside(cmd.Context())
 			}
-			return errors.Join(save(f.save, run), out.present(run), unmeasured(run), context.Cause(cmd.Context()))
+			return f.runAll(cmd.Context(), *file)
 		},
 	}
-	flags := cmd.Flags()
+	flags, s := cmd.Flags(), &f.lab.Settings
 	flags.SortFlags = false
-	flags.StringSliceVar(&f.systems, "systems", []string{"caucus", "caucus-tuned", "etcd", "etcd-tuned", "raft", "raft-tuned", "etcd-election-watch"}, "the systems, or all")
-	flags.StringSliceVar(&f.scenarios, "scenarios", []string{"all"}, "scenarios, or the groups failover, partition, noise and outage")
-	flags.StringArrayVar(&f.networks, "net", []string{"wan", "lan"}, "wan, lan, lan:N or `REGION,...`; may be repeated, and all but the first get only kill, isolate and term")
-	flags.StringVar(&f.matrix, "matrix", "../delay/aws.csv", "CSV `FILE` of the regions' round trips, in ms")
-	flags.IntVar(&f.settings.Trials, "trials", 15, "trials of each failover scenario, and of placement")
-	flags.IntVar(&f.settings.SlowTrials, "slow-trials", 3, "trials of each other scenario")
-	flags.IntVar(&f.settings.Parallel, "parallel", min(7*runtime.NumCPU(), 32), "clusters that run at once")
-	flags.Uint64Var(&f.settings.Seed, "seed", 1, "decides start order, the moment of a fault, cuts, loss and jitter")
-	flags.DurationVar(&f.settings.Window, "window", 20*time.Second, "length of the partition, noise and idle scenarios")
-	flags.DurationVar(&f.settings.Blip, "blip", 740*time.Millisecond, "length of each outage in the blip scenario")
-	flags.DurationVar(&f.settings.Tuned, "tuned", 500*time.Millisecond, "election timeout of the tuned peers; the tuned Caucus rides out half of it")
-	flags.StringVar(&f.caucus, "caucus", "", "measure this executable `FILE`, and not the checkout")
-	flags.StringVar(&f.save, "save", "", "keep every sample in `FILE`, as JSON")
+	flags.StringSliceVar(&f.wanted, "parts", []string{"all"}, "any of failover, curve, faults, engines, steer, fleet, features, scale and analysis")
+	flags.IntVar(&s.Trials, "trials", 5, "trials of each failover")
+	flags.IntVar(&s.SlowTrials, "slow-trials", 1, "trials of each partition, kind of noise and length of outage")
+	flags.IntVar(&s.Parallel, "parallel", min(3*runtime.NumCPU(), 32), "clusters that run at once")
+	flags.Uint64Var(&s.Seed, "seed", 1, "decides start order, the moment of a fault, cuts, loss and jitter")
+	flags.DurationVar(&s.Window, "window", 15*time.Second, "length of the partition, noise and idle scenarios")
+	flags.DurationVar(&s.Blip, "blip", 740*time.Millisecond, "length of each outage in the blip scenario")
+	flags.IntVar(&s.Shards, "shards", 10_000, "shards in the fleet; the scale part also tries ten times as many")
+	flags.IntVar(&s.Clients, "clients", 2000, "clients in the largest crowd")
+	flags.IntVar(&s.Terms, "terms", 1_000_000, "terms over which a member's memory and disk are watched")
+	flags.IntVar(&s.Sites, "sites", 10_000, "sites in the largest matrices for plan")
+	flags.StringSliceVar(&f.systems, "systems", nil, "the systems of failover, curve and faults, such as caucus@250ms,etcd, in place of their own")
+	flags.StringSliceVar(&f.scenarios, "scenarios", nil, "their scenarios or groups of scenarios, in place of their own")
+	flags.StringArrayVar(&f.networks, "net", nil, "their network: wan, europe, south, lan, lan:N or `REGION,...`; may be repeated")
+	flags.StringVar(&f.lab.Matrix, "matrix", "../delay/aws.csv", "CSV `FILE` of the regions' round trips, in ms")
+	flags.StringVar(&f.servers.KubeAPIServer, "kube-apiserver", os.Getenv(engines.KubeVariable), "that `PROGRAM`, for the engines; or set "+engines.KubeVariable)
+	flags.StringVar(&f.servers.Postgres, "postgres", os.Getenv(engines.PostgresVariable), "that `PROGRAM`, for the engines; or set "+engines.PostgresVariable)
+	flags.StringVar(&f.caucus, "caucus", "", "take this executable `FILE` as the command, and not the checkout's")
 	flags.BoolVar(&f.keep, "keep", false, "keep each trial's data, logs and beats")
+	// With these two, the run starts itself again for one part.
+	flags.StringVar(&f.lab.Name, "inside", "", "")
+	flags.StringVar(&f.lab.Programs, "programs", "", "")
+	flags.Lookup("inside").Hidden, flags.Lookup("programs").Hidden = true, true
 	return cmd
 }
 
-func (f *runFlags) plan() (plan trial.Plan, err error) {
-	plan = trial.Plan{Settings: f.settings, Keep: f.keep}
-	if s := f.settings; min(s.Trials, s.SlowTrials, s.Parallel) < 1 || min(s.Window, s.Blip, s.Tuned) <= 0 {
-		return plan, errors.New("counts and times must be positive")
+// check returns the wanted parts. It finds a bad flag before a long run, not in the middle of it.
+func (f *runFlags) check() ([]benchPart, error) {
+	if s := f.lab.Settings; min(s.Trials, s.SlowTrials, s.Parallel, s.Shards, s.Clients, s.Terms, s.Sites) < 1 || min(s.Window, s.Blip) <= 0 {
+		return nil, errors.New("counts and times must be positive")
 	}
-	plan.Systems, err = pick(f.systems, cluster.Systems(f.settings.Tuned), func(s cluster.System) []string { return []string{s.Name} })
-	if err != nil {
-		return plan, fmt.Errorf("--systems: %w", err)
-	}
-	plan.Scenarios, err = pick(f.scenarios, trial.Scenarios(), func(s trial.Scenario) []string { return []string{s.Name, string(s.Group)} })
-	if err != nil {
-		return plan, fmt.Errorf("--scenarios: %w", err)
-	}
-	table, err := os.ReadFile(f.matrix)
-	if err != nil {
-		return plan, fmt.Errorf("--matrix: %w; run 'go -C bench run .' in a checkout", err)
-	}
-	for i, label := range f.networks {
-		network, err := netlab.Select(label, strings.NewReader(string(table)))
-		if err != nil {
-			return plan, fmt.Errorf("--net: %w", err)
-		}
-		if slices.Index(f.networks, label) == i {
-			plan.Networks = append(plan.Networks, network)
+	parts, err := pick("--parts", f.wanted, f.parts(), func(p benchPart) []string { return []string{p.name} })
+	for _, p := range parts {
+		if p.run == nil && err == nil {
+			_, err = f.plan(p, f.lab)
 		}
 	}
-	return plan, nil
+	return parts, errors.Join(err, netlab.Check())
 }
 
-// pick returns the choices that answer to any of the wanted names. All answer to "all".
-func pick[T any](wanted []string, choices []T, namesOf func(T) []string) (picked []T, err error) {
-	known := []string{"all"}
-	for _, choice := range choices {
-		names := namesOf(choice)
-		known = append(known, names...)
-		if slices.ContainsFunc(wanted, func(name string) bool { return name == "all" || slices.Contains(names, name) }) {
-			picked = append(picked, choice)
-		}
-	}
-	if len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(known, name) }) {
-		slices.Sort(known)
-		return nil, fmt.Errorf("cannot use %q; choose from %s", strings.Join(wanted, ","), strings.Join(slices.Compact(known), ", "))
-	}
-	return picked, nil
-}
-
-func (f *runFlags) measure(ctx context.Context) (run results.Run, err error) {
-	plan, err := f.plan()
+func (f *runFlags) runAll(ctx context.Context, file string) error {
+	parts, err := f.check()
 	if err != nil {
-		return run, err
-	}
-	if err := errors.Join(netlab.Check(), checkWritable(f.save)); err != nil {
-		return run, err
-	}
-	if plan.Dir, err = os.MkdirTemp("", "caucus-bench-"); err != nil {
-		return run, err
-	}
-	if f.keep {
-		fmt.Fprintln(os.Stderr, "The trials' files are in", plan.Dir)
-	} else {
-		defer os.RemoveAll(plan.Dir)
-	}
-	fmt.Fprintln(os.Stderr, "Building the systems.")
-	plan.Programs = cluster.Programs(plan.Dir)
-	if err := plan.Programs.Build(ctx, plan.Systems, f.caucus); err != nil {
-		return run, err
-	}
-	run = results.Run{
-		Date: time.Now(), Settings: f.settings, Networks: plan.Networks,
-		Machine: fmt.Sprintf("%d cores of %s/%s with %s", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version()),
-	}
-	for _, system := range plan.Systems {
-		run.Systems = append(run.Systems, system.Name)
-	}
-	run.Samples = plan.Run(ctx, func(started, total int) {
-		if started%(total/20+1) == 0 {
-			fmt.Fprintf(os.Stderr, "Trial %d of %d, after %v.\n", started, total, time.Since(run.Date).Round(time.Second))
-		}
-	})
-	return run, nil
-}
-
-// checkWritable finds a bad path before a long run, not after it.
-func checkWritable(path string) error {
-	if path == "" {
-		return nil
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
-	if err != nil {
-		return fmt.Errorf("--save: %w", err)
-	}
-	return file.Close()
-}
-
-func save(path string, run results.Run) error {
-	data, err := json.Marshal(run)
-	if path == "" || len(run.Samples) == 0 || err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+	run, err := results.Load(file)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = run.Save(file)
+	}
+	if err != nil {
+		return fmt.Errorf("--results: %w", err)
+	}
+	programs, err := os.MkdirTemp("", "caucus-bench-")
+	if err != nil {
+		return err
+	}
+	if f.keep {
+		log.Print("The trials' files are in ", programs)
+	} else {
+		defer os.RemoveAll(programs)
+	}
+	log.Print("Building.")
+	err = cluster.Programs(programs).BuildAll(ctx, f.caucus)
+	if err == nil && slices.ContainsFunc(parts, func(p benchPart) bool { return p.name == "engines" }) {
+		err = engines.Build(ctx, programs)
+	}
+	if err != nil {
+		return err
+	}
+
+	var (
+		running sync.WaitGroup
+		mu      sync.Mutex
+		fresh   results.Run
+	)
+	for i, p := range parts {
+		if i > 0 && (!p.sleepy || !parts[i-1].sleepy) {
+			running.Wait()
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		running.Go(func() {
+			done := f.isolate(ctx, p.name, programs)
+			mu.Lock()
+			defer mu.Unlock()
+			run.Put(done)
+			fresh.Put(done)
+			err = errors.Join(err, run.Save(file))
+		})
+	}
+	running.Wait()
+	return errors.Join(err, fresh.Print(os.Stdout), fresh.Failures(), context.Cause(ctx))
 }
 
-// unmeasured names the trials that gave no measurement. A bad result is no error.
-func unmeasured(run results.Run) (err error) {
-	for _, s := range run.Samples {
-		if s.Error != "" {
-			err = errors.Join(err, fmt.Errorf("%s, %s, %s, trial %d gave no measurement: %s", s.System, s.Scenario, s.Network, s.Trial, s.Error))
-		}
+// isolate runs this program again for one part, where loopback is its own, and gathers what it reports.
+func (f *runFlags) isolate(ctx context.Context, name, programs string) results.Part {
+	log.Printf("%s begins.", name)
+	done := results.Part{
+		Name: name, Date: time.Now(), Settings: f.lab.Settings,
+		Machine: fmt.Sprintf("%d cores of %s/%s, %s", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version()),
 	}
-	return err
+	inner := exec.CommandContext(ctx, "/proc/self/exe", slices.Concat(os.Args[1:], []string{"--inside", name, "--programs", programs})...)
+	inner.Stderr, inner.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
+	inner.Cancel, inner.WaitDelay = func() error { return inner.Process.Signal(syscall.SIGTERM) }, 15*time.Second
+	output, err := inner.Output()
+	for records := json.NewDecoder(bytes.NewReader(output)); ; {
+		var record results.Record
+		if records.Decode(&record) != nil {
+			break // the end, or a line that a crash cut short
+		}
+		done.Records = append(done.Records, record)
+	}
+	if err != nil {
+		done.Records = append(done.Records, results.Record{Failed: fmt.Sprint("it ended early: ", err)})
+	}
+	done.Took = time.Since(done.Date)
+	log.Printf("%s took %.0f s.", name, done.Took.Seconds())
+	return done
+}
+
+func (f *runFlags) runInside(ctx context.Context) error {
+	if out, err := exec.CommandContext(ctx, "ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+		return fmt.Errorf("ip link set lo up: %w: %s", err, out)
+	}
+	f.lab.Dir = filepath.Join(f.lab.Programs, f.lab.Name+".files")
+	parts, err := pick("--inside", []string{f.lab.Name}, f.parts(), func(p benchPart) []string { return []string{p.name} })
+	if err := errors.Join(err, os.Mkdir(f.lab.Dir, 0o700)); err != nil {
+		return err
+	}
+	return f.measure(ctx, parts[0], f.lab)
 }

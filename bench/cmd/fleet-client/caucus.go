@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/caucus/caucus"
 )
@@ -14,19 +15,23 @@ import (
 const shardsPerElection = 4000
 
 type caucusReplica struct {
-	node   *caucus.Node
-	shards int
+	node *caucus.Node
+	settings
 }
 
 func joinCaucus(ctx context.Context, s settings) (replica, error) {
-	node, err := caucus.Start(ctx, caucus.Config{Name: fmt.Sprint("replica-", s.index), Join: s.servers, Secrets: []string{os.Getenv("FLEET_SECRET")}})
-	return caucusReplica{node, s.shards}, err
+	secret, err := os.ReadFile(os.Getenv("CAUCUS_SECRET_FILE"))
+	if err != nil {
+		return nil, err
+	}
+	node, err := caucus.Start(ctx, caucus.Config{Name: fmt.Sprint("replica-", s.index), Join: s.servers, Secrets: strings.Fields(string(secret)), RideOut: s.rideOut})
+	return caucusReplica{node, s}, err
 }
 
 func (r caucusReplica) ownShards(ctx context.Context, work func(context.Context, int)) error {
 	failures := make(chan error)
 	for first := 0; first < r.shards; first += shardsPerElection {
-		shards := r.node.Shards(fmt.Sprint("shards-", first), min(shardsPerElection, r.shards-first))
+		shards := r.node.Shards(fmt.Sprint(r.name, "-", first), min(shardsPerElection, r.shards-first))
 		go func() {
 			failures <- shards.Lead(ctx, func(ctx context.Context, term *caucus.Term) error {
 				work(ctx, first+term.Shard())

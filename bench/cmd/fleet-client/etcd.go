@@ -62,7 +62,7 @@ func (r etcdReplica) ownShards(ctx context.Context, work func(context.Context, i
 				continue
 			}
 			go func() {
-				if err := concurrency.NewElection(r.session, fmt.Sprint("/shards/", shard)).Campaign(ctx, "owner"); err != nil {
+				if err := concurrency.NewElection(r.session, fmt.Sprintf("/%s/%d", r.name, shard)).Campaign(ctx, "owner"); err != nil {
 					failures <- err
 					return
 				}

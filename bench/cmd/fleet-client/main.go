@@ -31,13 +31,16 @@ type replica interface {
 
 type settings struct {
 	servers                 []string
+	name                    string // of the shards
+	rideOut                 time.Duration
 	index, replicas, shards int
 }
 
 func main() {
 	caucus.Guard()
 	var s settings
-	system := flag.String("system", "caucus", "caucus or etcd")
+	system := flag.String("system", "caucus", "caucus, caucus@RIDE-OUT or etcd")
+	alone := flag.Bool("alone", false, "have shards of its own, with no rival")
 	servers := flag.String("servers", "", "the servers' addresses, with commas between")
 	nodes := flag.Int("nodes", 1, "how many replicas this process is")
 	callers := flag.Int("callers", 0, "take and release distinct elections from this many goroutines, instead of owning shards")
@@ -45,7 +48,12 @@ func main() {
 	flag.IntVar(&s.replicas, "replicas", 1, "how many there are in all")
 	flag.IntVar(&s.shards, "shards", 1, "how many shards there are")
 	flag.Parse()
-	s.servers = strings.Split(*servers, ",")
+	s.servers, s.name = strings.Split(*servers, ","), "shards"
+	if *alone {
+		s.name, s.index, s.replicas = fmt.Sprint("alone", s.index), 0, 1
+	}
+	kind, rideOut, _ := strings.Cut(*system, "@")
+	s.rideOut, _ = time.ParseDuration(rideOut) // none is zero, the default
 
 	ctx, out := context.Background(), newOutput()
 	out.printf("ready\n")
@@ -54,7 +62,7 @@ func main() {
 		return
 	}
 	for range *nodes {
-		r, err := map[string]func(context.Context, settings) (replica, error){"caucus": joinCaucus, "etcd": joinEtcd}[*system](ctx, s)
+		r, err := map[string]func(context.Context, settings) (replica, error){"caucus": joinCaucus, "etcd": joinEtcd}[kind](ctx, s)
 		if s.index++; err != nil {
 			log.Fatal(err)
 		}

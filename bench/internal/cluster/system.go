@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,27 +20,44 @@ type System struct {
 	flags   []string
 	// Fenced tells whether tokens are meant to rise across the cluster.
 	Fenced bool
+	// Expected is roughly the outage that it rides out. It only decides which lengths are tried.
+	Expected time.Duration
 }
 
 const (
 	caucusProgram = "caucus"
+	nodeProgram   = "caucus-node"
 	beatProgram   = "beat"
 )
 
-// Systems lists every system. The tuned peers get that election timeout, and the tuned Caucus rides
-// out half of it.
-func Systems(tuned time.Duration) []System {
-	timeout := []string{"--timeout", tuned.String()}
-	return []System{
-		{"caucus", caucusProgram, nil, true},
-		{"caucus-tuned", caucusProgram, []string{"--ride-out", (tuned / 2).String()}, true},
-		{"etcd", "etcd-node", nil, false},
-		{"etcd-tuned", "etcd-node", timeout, false},
-		{"raft", "raft-node", nil, true},
-		{"raft-tuned", "raft-node", timeout, true},
-		{"etcd-election", "etcd-node", []string{"--election"}, true},
-		{"etcd-election-watch", "etcd-node", []string{"--election", "--watch"}, true},
+// Named returns a system. A name such as etcd@500ms sets its election timeout, or Caucus's ride-out.
+func Named(name string) (System, error) {
+	known := []System{
+		{"caucus", caucusProgram, nil, true, 750 * time.Millisecond},
+		{"caucus-library", nodeProgram, nil, true, 750 * time.Millisecond},
+		{"etcd", "etcd-node", nil, false, time.Second},
+		{"raft", "raft-node", nil, true, time.Second},
+		{"etcd-election", "etcd-node", []string{"--election"}, true, time.Second},
+		{"etcd-election-watch", "etcd-node", []string{"--election", "--watch"}, true, time.Second},
 	}
+	kind, setting, tuned := strings.Cut(name, "@")
+	i := slices.IndexFunc(known, func(s System) bool { return s.Name == kind })
+	timeout, _ := time.ParseDuration(setting) // what is no time is zero
+	if i < 0 || tuned && timeout <= 0 {
+		return System{}, fmt.Errorf("cannot use %q; give caucus, caucus-library, etcd, raft, etcd-election or etcd-election-watch, with or without @TIME", name)
+	}
+	s := known[i]
+	if tuned {
+		flag := "--timeout"
+		if s.program == caucusProgram {
+			flag = "--ride-out"
+		}
+		s.Name, s.flags, s.Expected = name, append(s.flags, flag, setting), timeout
+	}
+	if kind == "raft" {
+		s.Expected = s.Expected * 2 / 5 // its leader steps down after half the timeout
+	}
+	return s, nil
 }
 
 // Programs is a directory that holds the systems' executables, and a secret for Caucus.
@@ -56,12 +74,20 @@ func (p Programs) Build(ctx context.Context, systems []System, caucus string) er
 			packages = append(packages, "./cmd/"+system.program)
 		}
 	}
-	if slices.ContainsFunc(systems, func(s System) bool { return s.program == caucusProgram }) {
+	if slices.ContainsFunc(systems, func(s System) bool { return s.program == caucusProgram || s.program == nodeProgram }) {
 		if err := p.addCaucus(ctx, caucus); err != nil {
 			return err
 		}
 	}
 	return p.build(ctx, ".", packages...)
+}
+
+// BuildAll is Build for every program of the benchmark, and for etcd's own, which Go names "server".
+func (p Programs) BuildAll(ctx context.Context, caucus string) error {
+	if err := p.addCaucus(ctx, caucus); err != nil {
+		return err
+	}
+	return p.build(ctx, ".", "./cmd/"+beatProgram, "./cmd/"+nodeProgram, "./cmd/etcd-node", "./cmd/raft-node", "./cmd/fleet-client", "go.etcd.io/etcd/server/v3")
 }
 
 func (p Programs) addCaucus(ctx context.Context, executable string) (err error) {
@@ -96,5 +122,8 @@ func (s System) command(programs Programs, member []string, beatFile string, bea
 		return append(append(argv, s.flags...), "--", programs.path(beatProgram), beatFile, beatInterval.String())
 	}
 	argv := append([]string{programs.path(s.program), "--beat", beatFile, "--beat-interval", beatInterval.String()}, member...)
+	if s.program == nodeProgram {
+		argv = append(argv, "--secret-file", programs.path("secret"))
+	}
 	return append(argv, s.flags...)
 }

@@ -13,10 +13,16 @@ import (
 )
 
 const (
-	fiveRegions = "us-east-1,us-west-2,eu-west-1,ap-northeast-1,ap-southeast-2"
-	lanMs       = 0.5
-	minNodes    = 3 // fewer cannot fail over
+	lanMs    = 0.5
+	minNodes = 3 // fewer cannot fail over
 )
+
+// namedRegions are the sets of regions that have a label.
+var namedRegions = map[string]string{
+	"wan":    "us-east-1,us-west-2,eu-west-1,ap-northeast-1,ap-southeast-2",
+	"europe": "eu-west-2,eu-south-1,eu-north-1",
+	"south":  "sa-east-1,af-south-1,me-south-1,ap-south-1,ap-southeast-1",
+}
 
 // Matrix names the nodes of a network and the round trips between them.
 type Matrix struct {
@@ -26,12 +32,12 @@ type Matrix struct {
 	Ms [][]float64 `json:"rtt_ms"`
 }
 
-// Select returns the network that label describes: "wan", "lan", "lan:N", or a list of regions.
-// The regions' round trips come from table, a CSV matrix with names down its side and across its top.
+// Select returns the network that label describes: "wan", "europe", "south", "lan", "lan:N", or a list of
+// regions. The regions' round trips come from table, a CSV matrix with names down its side and across its top.
 func Select(label string, table io.Reader) (Matrix, error) {
 	switch size, sized := strings.CutPrefix(label, "lan:"); {
-	case label == "wan":
-		return regions(label, strings.Split(fiveRegions, ","), table)
+	case namedRegions[label] != "":
+		return regions(label, strings.Split(namedRegions[label], ","), table)
 	case label == "lan":
 		return uniform(label, 5, lanMs), nil
 	case !sized:
@@ -94,9 +100,6 @@ func regions(label string, names []string, table io.Reader) (Matrix, error) {
 	}
 	return m, nil
 }
-
-// IsLAN tells a network of equal links from one of regions.
-func (m Matrix) IsLAN() bool { return m.Label == "lan" || strings.HasPrefix(m.Label, "lan:") }
 
 // Len is the number of nodes.
 func (m Matrix) Len() int { return len(m.Names) }

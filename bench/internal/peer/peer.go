@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package peer is the command line of the nodes that Caucus is compared with.
+// Package peer is the command line of the nodes that beat for themselves.
 package peer
 
 import (

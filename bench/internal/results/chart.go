@@ -4,11 +4,11 @@ package results
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"image/color"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -35,53 +35,58 @@ func rgb(hex uint32) color.Color {
 const (
 	chartWidth  = 660
 	margin      = 4
-	namesWidth  = 118
+	namesWidth  = 88
 	barPitch    = 17
 	titleHeight = 36
 	noteHeight  = 18
 )
 
 // ErrNothingToChart means that a run has none of the scenarios that the chart shows.
-var ErrNothingToChart = errors.New("the chart needs the scenario kill, isolate or term")
+var ErrNothingToChart = errors.New("the results lack its trials")
 
-// Chart draws the median failover times as SVG: a row for each network, a panel for each fault.
+// Chart draws the median failover times as SVG: a row for each of the first two networks, a panel for each fault.
 func (r Run) Chart(theme Theme) ([]byte, error) {
 	faults := map[string]string{"kill": "Leader killed", "isolate": "Leader cut off", "term": "Planned handover"}
-	charted := samples(r.Samples).where(func(s Sample) bool { return faults[s.Scenario] != "" && s.Error == "" })
+	charted := r.failovers().where(func(s Sample) bool { return faults[s.Scenario] != "" && s.Error == "" })
 	if len(charted) == 0 {
 		return nil, ErrNothingToChart
 	}
 	rows := charted.split(func(s Sample) string { return s.Network })
-	rowHeight := vg.Length(titleHeight + barPitch*len(r.Systems))
-	svg := vgsvg.New(chartWidth, rowHeight*vg.Length(len(rows))+noteHeight)
+	rows = rows[:min(2, len(rows))]
+	rowHeight := func(network samples) vg.Length { return vg.Length(titleHeight + barPitch*len(network.systems())) }
+	top := vg.Length(noteHeight)
+	for _, network := range rows {
+		top += rowHeight(network)
+	}
+	svg := vgsvg.New(chartWidth, top)
 	canvas := draw.New(svg)
 	canvas.FillText(lettering(theme.muted, 9), vg.Point{X: margin, Y: noteHeight / 2}, fmt.Sprintf(
-		"Milliseconds until another node leads: median of %s. Each panel has its own scale. Tuned: Caucus rides out %v, and peers time out at %v.",
-		charted.trials(), r.Settings.Tuned/2, r.Settings.Tuned))
-	for i, network := range rows {
-		panels := network.split(scenarioLabel)
-		tiles := draw.Tiles{Rows: len(rows), Cols: len(panels), PadLeft: namesWidth, PadBottom: noteHeight, PadX: 6}
-		for j, panel := range panels {
-			p, err := r.panel(panel, faults[panel[0].Scenario]+", "+r.describe(panel[0].Network), j == 0, theme)
+		"Milliseconds until another node leads, at default settings: median of %s. Each panel has its own scale.", charted.trials()))
+	for _, network := range rows {
+		panels, strip := network.split(scenarioLabel), canvas
+		strip.Min.Y, strip.Max.Y = top-rowHeight(network), top
+		top = strip.Min.Y
+		tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadLeft: namesWidth, PadX: 6}
+		for j, trials := range panels {
+			p, err := panel(trials, network.systems(), faults[trials[0].Scenario]+", "+describe(trials[0].Network), j == 0, theme)
 			if err != nil {
 				return nil, err
 			}
-			p.Draw(tiles.At(canvas, j, i))
+			p.Draw(tiles.At(strip, j, 0))
 		}
 	}
+	return encode(svg)
+}
+
+func encode(svg *vgsvg.Canvas) ([]byte, error) {
 	var out bytes.Buffer
 	_, err := svg.WriteTo(&out)
 	// Few readers have Liberation Sans. Arial has the same widths.
 	return bytes.ReplaceAll(out.Bytes(), []byte("Liberation Sans"), []byte("Arial,Liberation Sans,sans-serif")), err
 }
 
-func (r Run) describe(network string) string {
-	for _, m := range r.Networks {
-		if m.Label == network && !m.IsLAN() {
-			return fmt.Sprintf("%d regions", m.Len())
-		}
-	}
-	return network
+func describe(network string) string {
+	return cmp.Or(map[string]string{"wan": "five regions", "lan": "one switch"}[network], network)
 }
 
 func lettering(ink color.Color, size vg.Length) text.Style {
@@ -93,15 +98,15 @@ func lettering(ink color.Color, size vg.Length) text.Style {
 }
 
 // panel draws one scenario's bars, and the systems' names to their left if named is set.
-func (r Run) panel(all samples, title string, named bool, theme Theme) (*plot.Plot, error) {
+func panel(all samples, systems []string, title string, named bool, theme Theme) (*plot.Plot, error) {
 	p := plot.New()
 	p.HideAxes()
 	p.BackgroundColor = nil
 	p.X.Padding, p.Y.Padding = 0, 0
-	notes := notes{{0, float64(len(r.Systems)) + 0.15, 0, title, lettering(theme.ink, 11.5)}}
-	for place, system := range slices.Backward(r.Systems) {
-		y, fill, ink := float64(len(r.Systems)-1-place), theme.peer, theme.muted
-		if strings.HasPrefix(system, "caucus") {
+	notes := notes{{0, float64(len(systems)) + 0.15, 0, title, lettering(theme.ink, 11.5)}}
+	for place, system := range slices.Backward(systems) {
+		y, fill, ink := float64(len(systems)-1-place), theme.peer, theme.muted
+		if isCaucus(system) {
 			fill, ink = theme.ours, theme.ours
 		}
 		if named {
@@ -121,7 +126,7 @@ func (r Run) panel(all samples, title string, named bool, theme Theme) (*plot.Pl
 	}
 	p.Add(notes)
 	p.X.Min, p.X.Max = 0, 1.25*p.X.Max // room for the longest bar's figure
-	p.Y.Min, p.Y.Max = -1, float64(len(r.Systems))+1
+	p.Y.Min, p.Y.Max = -1, float64(len(systems))+1
 	return p, nil
 }
 

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package results holds a run's measurements, and presents them as tables and a chart.
+// Package results holds a run's measurements, and presents them as tables and charts.
 package results
 
 import (
@@ -38,22 +38,11 @@ type Group string
 
 const (
 	Failover  Group = "failover"
-	Placement Group = "placement"
 	Partition Group = "partition"
 	Noise     Group = "noise"
 	Outage    Group = "outage"
 	Idle      Group = "idle"
 )
-
-// Run is everything that one run of the benchmark measured.
-type Run struct {
-	Date     time.Time       `json:"date"`
-	Machine  string          `json:"machine"`
-	Settings Settings        `json:"settings"`
-	Networks []netlab.Matrix `json:"networks"`
-	Systems  []string        `json:"systems"`
-	Samples  []Sample        `json:"samples"`
-}
 
 // Settings are the choices that shape the measurements.
 type Settings struct {
@@ -63,11 +52,15 @@ type Settings struct {
 	Seed       uint64        `json:"seed"`
 	Window     time.Duration `json:"window_ns"`
 	Blip       time.Duration `json:"blip_ns"`
-	Tuned      time.Duration `json:"tuned_ns"`
+	Shards     int           `json:"shards"`
+	Clients    int           `json:"clients"`
+	Terms      int           `json:"terms"`
+	Sites      int           `json:"sites"`
 }
 
 // Sample is the outcome of one trial.
 type Sample struct {
+	Order    int                `json:"order"` // in the tables
 	Group    Group              `json:"group"`
 	Scenario string             `json:"scenario"`
 	Network  string             `json:"network"`
@@ -94,18 +87,27 @@ func (all samples) of(system string) samples {
 	return all.where(func(s Sample) bool { return s.System == system })
 }
 
+// systems lists them in the order in which they first appear.
+func (all samples) systems() []string {
+	return labels(all, func(s Sample) string { return s.System })
+}
+
 // split divides the samples by a label, in the order in which the labels first appear.
 func (all samples) split(label func(Sample) string) (parts []samples) {
-	index := map[string]int{}
-	for _, s := range all {
-		key := label(s)
-		if _, seen := index[key]; !seen {
-			index[key] = len(parts)
-			parts = append(parts, nil)
-		}
-		parts[index[key]] = append(parts[index[key]], s)
+	for _, key := range labels(all, label) {
+		parts = append(parts, all.where(func(s Sample) bool { return label(s) == key }))
 	}
 	return parts
+}
+
+// labels returns the distinct labels of some things, in the order in which they first appear.
+func labels[T any](things []T, label func(T) string) (distinct []string) {
+	for _, thing := range things {
+		if key := label(thing); !slices.Contains(distinct, key) {
+			distinct = append(distinct, key)
+		}
+	}
+	return distinct
 }
 
 // values is one metric's measurements, in rising order.

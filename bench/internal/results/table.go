@@ -5,164 +5,157 @@ package results
 import (
 	"fmt"
 	"io"
+	"math"
+	"regexp"
 	"slices"
+	"strings"
 
 	"charm.land/lipgloss/v2"
-	"charm.land/lipgloss/v2/table"
+	grid "charm.land/lipgloss/v2/table"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
-// section is one table, with a column for each system.
-type section struct {
-	title string
-	rows  []row
+// checks names the section about the run itself.
+const checks = "checks"
+
+type table struct {
+	title  string
+	header []string
+	rows   [][]string
 }
 
-type row struct {
-	label string
-	from  samples
-	cell  func(samples) string
-}
-
-// Print writes the comparison, for a terminal or as Markdown.
-func (r Run) Print(w io.Writer, markdown bool) error {
-	for _, s := range r.sections() {
-		s.rows = slices.DeleteFunc(s.rows, func(row row) bool { return len(row.from) == 0 })
-		if len(s.rows) == 0 {
-			continue
-		}
-		t := table.New().Headers(append([]string{""}, r.Systems...)...).StyleFunc(cellStyle).BorderTop(false).BorderBottom(false)
-		for _, row := range s.rows {
-			cells := []string{row.label}
-			for _, system := range r.Systems {
-				cells = append(cells, row.cell(row.from.of(system)))
-			}
-			t.Row(cells...)
-		}
-		title := lipgloss.NewStyle().Bold(true).Render(s.title)
-		if markdown {
-			title = "### " + s.title + "\n"
-			t.Border(lipgloss.MarkdownBorder())
-		} else {
-			t.BorderLeft(false).BorderRight(false).BorderColumn(false)
-		}
-		if _, err := lipgloss.Fprintf(w, "%s\n%s\n\n", title, t); err != nil {
-			return err
-		}
+// Print writes every part's tables, as Markdown that also reads well in a terminal.
+func (r Run) Print(w io.Writer) error {
+	var text strings.Builder
+	for _, part := range r.Parts {
+		fmt.Fprintf(&text, "## %s\n\n%s", part.Name, r.section(part))
 	}
-	_, err := fmt.Fprintf(w, "Measured on %s, on %s, with %d clusters at once and seed %d. The tuned election timeout is %v.\n",
-		r.Date.Format("2 January 2006"), r.Machine, r.Settings.Parallel, r.Settings.Seed, r.Settings.Tuned)
+	_, err := fmt.Fprintf(w, "%s## %s\n\n%s", &text, checks, r.checks().markdown())
 	return err
 }
 
-func cellStyle(_, column int) lipgloss.Style {
-	if column == 0 {
-		return lipgloss.NewStyle().Padding(0, 1)
+// Rewrite puts each part's tables between the lines <!-- NAME --> and <!-- end --> of a page.
+// It leaves those of a part that has no results.
+func (r Run) Rewrite(page string) string {
+	replace := func(name, text string) {
+		page = regexp.MustCompile(`(?s)<!-- `+regexp.QuoteMeta(name)+` -->\n.*?<!-- end -->`).
+			ReplaceAllLiteralString(page, "<!-- "+name+" -->\n\n"+text+"<!-- end -->")
 	}
-	return lipgloss.NewStyle().Padding(0, 1).Align(lipgloss.Right)
+	for _, part := range r.Parts {
+		replace(part.Name, r.section(part))
+	}
+	replace(checks, r.checks().markdown())
+	return page
 }
 
-func (r Run) sections() []section {
-	all := samples(r.Samples)
-	failovers, windows := all.in(Failover), all.in(Partition, Noise)
-	outages, placements, idle := all.in(Outage), all.in(Placement), all.in(Idle)
-	return []section{
-		{fmt.Sprintf("Time to a new leader: median ms (p90) of %s", failovers.trials()), byScenario(failovers, failoverTime)},
-		{"Trials in which two nodes believed that they led", append(byScenario(failovers, share(Overlapped)),
-			row{"all other faults", all.in(Partition, Noise, Outage), share(Overlapped)})},
-		{"Trials in which the leader rode out being cut off", append(byScenario(outages, share(Survived)),
-			row{"longest ridden out every time, ms", outages, longestOutage})},
-		{fmt.Sprintf("Time with one leader: mean %% of %s × %v (changes of leader in all)", windows.trials(), r.Settings.Window),
-			byScenario(windows, availability)},
-		{fmt.Sprintf("Placement, over %s starts", placements.trials()), []row{
-			{"mean round trip to the leader, ms", placements, figure("%.1f", LeaderRTT, values.mean)},
-			{"the same to the best node", placements, figure("%.1f", BestRTT, values.mean)},
-		}},
-		{fmt.Sprintf("Idle leader: median of %s", idle.trials()), []row{
-			{"% of a core", idle, figure("%.1f", CPU, values.median)},
-			{"resident MiB", idle, figure("%.0f", Memory, values.median)},
-			{"kB sent a second", idle, figure("%.1f", Traffic, values.median)},
-			{"its helpers' % of a core", idle, figure("%.1f", HelperCPU, values.median)},
-			{"its helpers' resident MiB", idle, figure("%.0f", HelperMem, values.median)},
-		}},
-		{"Checks", []row{
-			{"trials in which a token did not rise", all, share(TokensFell)},
-			{"trials that gave no measurement", all, unmeasured},
-			{"% of packets delivered over 5 ms late", all, latePackets},
-		}},
+func (r Run) section(part Part) (text string) {
+	var tables []table
+	switch trials := r.samples(part.Name); part.Name {
+	case CurvePart:
+		tables = []table{r.curveTable()}
+	case FailoverPart:
+		tables = trialTables(append(r.failovers(), trials.in(Partition, Noise, Idle)...))
+	default:
+		tables = append(trialTables(trials), figureTables(part.Records)...)
 	}
-}
-
-func scenarioLabel(s Sample) string { return s.Scenario + ", " + s.Network }
-
-// trials says how many measurements stand behind each figure, which is fewer than were asked for
-// if some failed or the run was cut short.
-func (all samples) trials() string {
-	least, most := len(all), 0
-	measured := all.where(func(s Sample) bool { return s.Error == "" })
-	for _, cell := range measured.split(func(s Sample) string { return s.System + " " + scenarioLabel(s) }) {
-		least, most = min(least, len(cell)), max(most, len(cell))
+	for _, t := range tables {
+		text += t.markdown()
 	}
-	if least < most {
-		return fmt.Sprintf("%d to %d", least, most)
-	}
-	return fmt.Sprint(most)
-}
-
-func byScenario(all samples, cell func(samples) string) (rows []row) {
-	for _, part := range all.split(scenarioLabel) {
-		rows = append(rows, row{scenarioLabel(part[0]), part, cell})
-	}
-	return rows
-}
-
-const noFigure = "–"
-
-func figure(format string, metric Metric, summarise func(values) float64) func(samples) string {
-	return func(all samples) string {
-		if v := all.values(metric); len(v) > 0 {
-			return fmt.Sprintf(format, summarise(v))
+	for _, record := range part.Records {
+		if record.Skipped != "" {
+			text += "Skipped: " + record.Skipped + ".\n\n"
+		} else if record.Failed != "" {
+			text += "No measurement: " + strings.ReplaceAll(record.Failed, "\n", "; ") + ".\n\n"
 		}
+	}
+	return text
+}
+
+func (r Run) checks() table {
+	t := table{title: "The run itself", header: []string{"", "date", "machine", "seconds", "packets over 5 ms late", "trials in which a token fell"}}
+	for _, part := range r.Parts {
+		trials := r.samples(part.Name)
+		t.rows = append(t.rows, []string{
+			part.Name, part.Date.Format("2 Jan 2006"), part.Machine, fmt.Sprintf("%.0f", part.Took.Seconds()), latePackets(trials), share(TokensFell)(trials),
+		})
+	}
+	return t
+}
+
+// figureTables gives each cell the median of its figures. All is in the order first reported.
+func figureTables(records []Record) (tables []table) {
+	var figures []Figure
+	cells := map[Figure]values{} // by the figure less its value
+	for _, record := range records {
+		if f := record.Figure; f != nil {
+			key := Figure{Table: f.Table, Row: f.Row, Column: f.Column}
+			figures, cells[key] = append(figures, key), slices.Sorted(slices.Values(append(cells[key], f.Value)))
+		}
+	}
+	for _, title := range labels(figures, func(f Figure) string { return f.Table }) {
+		own := slices.DeleteFunc(slices.Clone(figures), func(f Figure) bool { return f.Table != title })
+		rows, columns := labels(own, func(f Figure) string { return f.Row }), labels(own, func(f Figure) string { return f.Column })
+		at := func(row int, column string) values {
+			return cells[Figure{Table: title, Row: rows[row], Column: column}]
+		}
+		t := table{title: title, header: append([]string{""}, columns...)}
+		for i, label := range rows {
+			t.rows = append(t.rows, []string{label})
+			for _, column := range columns {
+				t.rows[i] = append(t.rows[i], at(i, column).cell())
+			}
+		}
+		t.addRatio(at)
+		tables = append(tables, t)
+	}
+	return tables
+}
+
+func (v values) cell() string {
+	if len(v) == 0 {
 		return noFigure
 	}
+	return Number(v.median())
 }
 
-func share(metric Metric) func(samples) string {
-	return func(all samples) string {
-		if v := all.values(metric); len(v) > 0 {
-			return fmt.Sprintf("%.0f of %d", v.sum(), len(v))
+// Number writes a value with commas between the thousands, and a small one to three significant digits.
+func Number(value float64) string {
+	decimals := 0
+	if value != math.Trunc(value) {
+		decimals = max(0, 2-int(math.Floor(math.Log10(math.Abs(value)))))
+	}
+	return message.NewPrinter(language.English).Sprintf(fmt.Sprintf("%%.%df", decimals), value)
+}
+
+func isCaucus(system string) bool { return strings.HasPrefix(system, "caucus") }
+
+// addRatio sets the first column beside the last, if those are Caucus's and a peer's.
+func (t *table) addRatio(at func(row int, column string) values) {
+	if len(t.rows) == 0 || !isCaucus(t.header[1]) || isCaucus(t.header[len(t.header)-1]) {
+		return
+	}
+	first, last := t.header[1], t.header[len(t.header)-1]
+	t.header = append(t.header, "first ÷ last")
+	for i := range t.rows {
+		cell := noFigure
+		if ours, theirs := at(i, first), at(i, last); len(ours) > 0 && len(theirs) > 0 && theirs.median() > 0 {
+			cell = fmt.Sprintf("%.2f", ours.median()/theirs.median())
 		}
-		return noFigure
+		t.rows[i] = append(t.rows[i], cell)
 	}
 }
 
-func failoverTime(all samples) string {
-	cell := figure("%.0f", FailoverMs, values.median)(all) + figure(" (%.0f)", FailoverMs, values.p90)(all)
-	if recovered := all.values(Recovered); int(recovered.sum()) < len(recovered) {
-		cell += fmt.Sprintf(", %d never", len(recovered)-int(recovered.sum()))
+func (t table) markdown() string {
+	if len(t.rows) == 0 {
+		return ""
 	}
-	return cell
-}
-
-func availability(all samples) string {
-	return figure("%.1f", OneLeader, values.mean)(all) + figure(" (%.0f)", Changes, values.sum)(all)
-}
-
-// longestOutage is the longest that every trial survived, with every shorter one.
-func longestOutage(all samples) string {
-	lost := all.where(func(s Sample) bool { return s.Error == "" && s.Metrics[Survived] == 0 }).values(OutageMs)
-	safe := all.where(func(s Sample) bool { return len(lost) == 0 || s.Metrics[OutageMs] < lost[0] })
-	return figure("%.0f", OutageMs, slices.Max)(safe)
-}
-
-func unmeasured(all samples) string {
-	return fmt.Sprintf("%d of %d", len(all.where(func(s Sample) bool { return s.Error != "" })), len(all))
-}
-
-func latePackets(all samples) string {
-	var delivered, late int64
-	for _, s := range all {
-		delivered += s.Packets.Delivered
-		late += s.Packets.Late
-	}
-	return fmt.Sprintf("%.1f", 100*float64(late)/float64(max(delivered, 1)))
+	cells := grid.New().Headers(t.header...).Rows(t.rows...).Border(lipgloss.MarkdownBorder()).BorderTop(false).BorderBottom(false).
+		StyleFunc(func(_, column int) lipgloss.Style {
+			if column == 0 {
+				return lipgloss.NewStyle().Padding(0, 1)
+			}
+			return lipgloss.NewStyle().Padding(0, 1).Align(lipgloss.Right)
+		})
+	return fmt.Sprintf("**%s**\n\n%s\n\n", t.title, cells)
 }

@@ -74,21 +74,23 @@ func (t *trial) failover(inject, afterwards func() error) error {
 	return nil
 }
 
+// outageLengths is how many are tried, from half of what a system is expected to ride out, by tenths of it.
+const outageLengths = 10
+
 // outage cuts the leader off once. A fresh cluster meets each length, so a system that lengthens
 // its lease after a near miss gains nothing from the shorter ones.
-func outage(length time.Duration) func(*trial) error {
+func outage(t *trial) error {
 	const aftermath = 3 * time.Second
-	return func(t *trial) error {
-		start, before := beat.Now(), t.timeline.Current()[0]
-		t.interrupt(length)
-		if err := t.sleep(aftermath); err != nil {
-			return err
-		}
-		end, err := t.finish(start)
-		t.ms(results.OutageMs, length)
-		t.flag(results.Survived, t.metrics[results.Changes] == 0 && slices.Contains(t.timeline.At(end), before))
+	length := t.cluster.System.Expected * time.Duration(5+t.index%outageLengths) / 10
+	start, before := beat.Now(), t.timeline.Current()[0]
+	t.interrupt(length)
+	if err := t.sleep(aftermath); err != nil {
 		return err
 	}
+	end, err := t.finish(start)
+	t.ms(results.OutageMs, length)
+	t.flag(results.Survived, t.metrics[results.Changes] == 0 && slices.Contains(t.timeline.At(end), before))
+	return err
 }
 
 // interrupt cuts the leader off for a moment, as a stalled host or switch would.

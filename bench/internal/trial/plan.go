@@ -5,6 +5,7 @@ package trial
 import (
 	"cmp"
 	"context"
+	"log"
 	"slices"
 	"sync"
 	"time"
@@ -22,7 +23,7 @@ type Plan struct {
 	Settings  results.Settings
 	Systems   []cluster.System
 	Scenarios []Scenario
-	// Networks after the first get only the headline scenarios.
+	// Networks after the first get only the headline scenarios, on the first and the last system.
 	Networks []netlab.Matrix
 	Programs cluster.Programs
 	Dir      string // for each trial's data, logs and beats
@@ -42,20 +43,24 @@ type job struct {
 // meet the same load on the machine; which goes first rotates.
 func (p Plan) jobs() (jobs []job) {
 	for n, network := range p.Networks {
+		systems := p.Systems
+		if n > 0 && len(systems) > 2 {
+			systems = []cluster.System{systems[0], systems[len(systems)-1]}
+		}
 		for s, scenario := range p.Scenarios {
 			if n > 0 && !scenario.headline {
 				continue
 			}
-			trials := p.Settings.SlowTrials
-			if scenario.Group == results.Failover || scenario.Group == results.Placement {
-				trials = p.Settings.Trials
-			}
+			trials := cmp.Or(map[results.Group]int{
+				results.Failover: p.Settings.Trials, results.Outage: p.Settings.SlowTrials * outageLengths,
+			}[scenario.Group], p.Settings.SlowTrials)
 			for index := range trials {
 				turn := (float64(index) + float64(s)/float64(len(p.Scenarios))) / float64(trials)
-				for i := range p.Systems {
-					system := p.Systems[(i+index+s)%len(p.Systems)]
-					jobs = append(jobs, job{scenario, network, system, &results.Sample{
-						Group: scenario.Group, Scenario: scenario.Name, Network: network.Label, System: system.Name, Trial: index,
+				first := len(jobs)
+				for i := range systems {
+					place := (i + index + s) % len(systems)
+					jobs = append(jobs, job{scenario, network, systems[place], &results.Sample{
+						Order: first + place, Group: scenario.Group, Scenario: scenario.Name, Network: network.Label, System: systems[place].Name, Trial: index,
 					}, turn})
 				}
 			}
@@ -64,29 +69,29 @@ func (p Plan) jobs() (jobs []job) {
 	return jobs
 }
 
-// Run runs the trials, and tells progress of each start. If ctx ends, it returns those that finished.
-func (p Plan) Run(ctx context.Context, progress func(started, total int)) (samples []results.Sample) {
+// Run runs the trials until ctx ends, and reports each one that finishes.
+func (p Plan) Run(ctx context.Context, report func(results.Sample)) {
 	jobs := p.jobs()
+	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(a.turn, b.turn) })
 	var running sync.WaitGroup
 	slots := make(chan struct{}, p.Settings.Parallel)
-	for i, j := range slices.SortedStableFunc(slices.Values(jobs), func(a, b job) int { return cmp.Compare(a.turn, b.turn) }) {
+	for i, j := range jobs {
 		if slots <- struct{}{}; ctx.Err() != nil {
 			break
 		}
-		progress(i+1, len(jobs))
+		if i%25 == 0 {
+			log.Printf("Trial %d of %d.", i+1, len(jobs))
+		}
 		running.Go(func() {
 			defer func() { <-slots }()
-			if err := p.runTrial(ctx, j); err != nil && ctx.Err() == nil {
+			if err := p.runTrial(ctx, j); err != nil {
 				j.sample.Metrics, j.sample.Error = nil, err.Error()
+			}
+			if ctx.Err() == nil {
+				report(*j.sample)
 			}
 		})
 		time.Sleep(stagger)
 	}
 	running.Wait()
-	for _, j := range jobs {
-		if j.sample.Metrics != nil || j.sample.Error != "" {
-			samples = append(samples, *j.sample)
-		}
-	}
-	return samples
 }

@@ -4,7 +4,6 @@ package trial
 
 import (
 	"fmt"
-	"math"
 	"syscall"
 	"time"
 
@@ -22,12 +21,12 @@ type Scenario struct {
 
 // Scenarios lists every scenario.
 func Scenarios() []Scenario {
-	all := []Scenario{
+	return []Scenario{
 		{Name: "kill", Group: results.Failover, headline: true, run: stop(syscall.SIGKILL)},
 		{Name: "isolate", Group: results.Failover, headline: true, run: isolate},
 		{Name: "term", Group: results.Failover, headline: true, run: stop(syscall.SIGTERM)},
 		{Name: "freeze", Group: results.Failover, run: freeze},
-		{Name: "placement", Group: results.Placement, run: placement},
+		{Name: "outage", Group: results.Outage, run: outage},
 		{Name: "star", Group: results.Partition, run: star},
 		{Name: "line", Group: results.Partition, run: line},
 		{Name: "link", Group: results.Partition, run: link},
@@ -39,19 +38,6 @@ func Scenarios() []Scenario {
 		// Slow beats keep their own cost out of the figures.
 		{Name: "idle", Group: results.Idle, run: idle, beatInterval: time.Second},
 	}
-	for _, ms := range []int{150, 250, 350, 500, 750, 1000, 1500} {
-		all = append(all, Scenario{Name: fmt.Sprintf("outage%d", ms), Group: results.Outage, run: outage(time.Duration(ms) * time.Millisecond)})
-	}
-	return all
-}
-
-func placement(t *trial) error {
-	best := math.Inf(1)
-	for i := range t.net.Len() {
-		best = min(best, t.net.MeanRTT(i))
-	}
-	t.metrics[results.LeaderRTT], t.metrics[results.BestRTT] = t.net.MeanRTT(t.leader), best
-	return nil
 }
 
 func idle(t *trial) error {

@@ -65,6 +65,10 @@ func (p Plan) runTrial(ctx context.Context, j job) (err error) {
 		return err
 	}
 	j.sample.Leader = t.net.Names[t.leader]
+	t.metrics[results.LeaderRTT], t.metrics[results.BestRTT] = t.net.MeanRTT(t.leader), t.net.MeanRTT(0)
+	for i := range t.net.Len() {
+		t.metrics[results.BestRTT] = min(t.metrics[results.BestRTT], t.net.MeanRTT(i))
+	}
 	if err := j.scenario.run(t); err != nil {
 		return err
 	}

@@ -19,12 +19,12 @@ func TestMajorityConnected(t *testing.T) {
 }
 
 func TestSystemsTakeEachTrialTogetherAndTakeTurnsToGoFirst(t *testing.T) {
-	systems := cluster.Systems(0)
+	systems := []cluster.System{{Name: "a"}, {Name: "b"}, {Name: "c"}}
 	jobs := Plan{
 		Settings: results.Settings{Trials: len(systems), SlowTrials: 1}, Systems: systems, Scenarios: Scenarios(),
-		Networks: []netlab.Matrix{{Label: "wan"}, {Label: "lan"}},
+		Networks: []netlab.Matrix{{Label: "wan"}},
 	}.jobs()
-	firstOnLAN := map[string]int{}
+	wentFirst := map[string]int{}
 	for i := 0; i < len(jobs); i += len(systems) {
 		first, met := jobs[i], map[string]bool{}
 		for _, j := range jobs[i : i+len(systems)] {
@@ -35,12 +35,12 @@ func TestSystemsTakeEachTrialTogetherAndTakeTurnsToGoFirst(t *testing.T) {
 		if len(met) != len(systems) {
 			t.Fatalf("only %v share the turn of %+v", met, *first.sample)
 		}
-		if first.network.Label == "lan" {
-			firstOnLAN[first.system.Name]++
+		if first.scenario.headline {
+			wentFirst[first.system.Name]++
 		}
 	}
 	for _, system := range systems {
-		if got := firstOnLAN[system.Name]; got != 3 {
+		if got := wentFirst[system.Name]; got != 3 {
 			t.Errorf("%s went first %d times, want once in each of the three headline scenarios", system.Name, got)
 		}
 	}

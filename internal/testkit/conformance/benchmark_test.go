@@ -1,12 +1,14 @@
 package conformance
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -55,108 +57,141 @@ func (t *traffic) count(config *rest.Config) *rest.Config {
 	return config
 }
 
-// joiner starts one candidate, and returns what stops it in an orderly way.
-type joiner func(g *group, name string, config *rest.Config) (stop func())
+var fleets = flag.Int("fleets", 10, "how many fleets of three BenchmarkFailover runs for each system")
 
-type fleetResult struct{ failover, handover, rate, rodeOut, overlapped float64 }
+// report names a figure's column and row in the tables of bench/, which runs these benchmarks.
+func report(b *testing.B, column, row string, value float64) {
+	b.ReportMetric(value, strings.ReplaceAll(column+":"+row, " ", "_"))
+}
 
-// BenchmarkKubernetesFailover runs Caucus and client-go at their defaults, side by side on one API
-// server, each in 15 fleets of three. client-go's defaults are those of controller-runtime and of
-// Kubernetes' own controllers, with ReleaseOnCancel added so that it can hand over at all.
-func BenchmarkKubernetesFailover(b *testing.B) {
-	const fleets = 15
-	s := startAPIServer(b)
-	systems := map[string]joiner{
-		"caucus": func(g *group, name string, config *rest.Config) func() {
-			m := g.start(name, func(c *caucus.Config) { c.Engine, c.Lease, c.RideOut = kube.New(config, namespace), 0, 0 })
-			g.stand(m)
-			return func() { must(b, m.Close()) }
-		},
-		"client-go": func(g *group, name string, config *rest.Config) func() {
-			return g.clientGo(name, config, leaderelection.LeaderElectionConfig{
+// rival is one system at its defaults.
+type rival struct {
+	name    string
+	server  backend
+	rideOut time.Duration
+	// join starts a candidate, and returns its link and what stops it in an orderly way.
+	join func(g *group, name string) (link *testserver.Proxy, stop func())
+}
+
+func caucusOn(engine string, server backend, rideOut time.Duration) rival {
+	server.lease = 0
+	return rival{"caucus on " + engine, server, rideOut, func(g *group, name string) (*testserver.Proxy, func()) {
+		m := g.start(name)
+		g.stand(m)
+		return m.link, func() { must(g.t, m.Close()) }
+	}}
+}
+
+// BenchmarkFailover runs fleets of three on each engine. On Kubernetes, client-go runs beside Caucus with
+// the timing of controller-runtime, and with ReleaseOnCancel so that it can hand over at all.
+func BenchmarkFailover(b *testing.B) {
+	b.Run("kube", func(b *testing.B) {
+		const rideOut = 8 * time.Second
+		s := startAPIServer(b)
+		measureFleets(b, caucusOn("Kubernetes", s.backend(), rideOut), rival{"client-go", s.backend(), rideOut, func(g *group, name string) (*testserver.Proxy, func()) {
+			link := testserver.NewProxy(b, s.Address)
+			return link, g.clientGo(name, s.config(link.Address, testserver.Admin), leaderelection.LeaderElectionConfig{
 				LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
 			})
-		},
-	}
+		}})
+	})
+	b.Run("etcd", func(b *testing.B) {
+		measureFleets(b, caucusOn("etcd", etcdBackend(testserver.StartEtcd(b, testserver.EtcdOptions{Volatile: true})), 3*time.Second))
+	})
+	b.Run("postgres", func(b *testing.B) {
+		measureFleets(b, caucusOn("PostgreSQL", postgresBackend(testserver.StartPostgres(b).Address), 5*time.Second))
+	})
+}
+
+type fleetResult struct {
+	handover, silence, crash time.Duration
+	rodeOut, overlapped      bool
+}
+
+func measureFleets(b *testing.B, rivals ...rival) {
 	for b.Loop() {
-		results := map[string][]fleetResult{}
+		results := make([][]fleetResult, len(rivals))
 		var trials sync.WaitGroup
-		for system, join := range systems {
-			own := make([]fleetResult, fleets)
-			results[system] = own
-			for i := range fleets {
+		for r, rival := range rivals {
+			results[r] = make([]fleetResult, *fleets)
+			for i := range *fleets {
 				// The faults are spread evenly over the 2 s between client-go's renewals.
-				trials.Go(func() { own[i] = measureFleet(b, s, join, time.Duration(i)*2*time.Second/fleets) })
-				time.Sleep(100 * time.Millisecond)
+				trials.Go(func() { results[r][i] = measureFleet(b, rival, time.Duration(i)*2*time.Second/time.Duration(*fleets)) })
+				time.Sleep(200 * time.Millisecond)
 			}
 		}
 		trials.Wait()
-		for system, own := range results {
-			var failovers, handovers, rates []float64
+		for r, rival := range rivals {
+			var handovers, silences, crashes []float64
 			var rodeOut, overlapped float64
-			for _, r := range own {
-				failovers, handovers, rates = append(failovers, r.failover), append(handovers, r.handover), append(rates, r.rate)
-				rodeOut, overlapped = rodeOut+r.rodeOut, overlapped+r.overlapped
+			for _, result := range results[r] {
+				handovers, silences, crashes = append(handovers, result.handover.Seconds()*1000), append(silences, result.silence.Seconds()), append(crashes, result.crash.Seconds())
+				if result.rodeOut {
+					rodeOut++
+				}
+				if result.overlapped {
+					overlapped++
+				}
 			}
-			b.ReportMetric(median(failovers), system+"-failover-s")
-			b.ReportMetric(slices.Min(failovers), system+"-least-failover-s")
-			b.ReportMetric(slices.Max(failovers), system+"-most-failover-s")
-			b.ReportMetric(median(handovers)*1000, system+"-handover-ms")
-			b.ReportMetric(median(rates), system+"-requests/s")
-			b.ReportMetric(rodeOut, system+"-rode-out-8s")
-			b.ReportMetric(overlapped, system+"-overlapped")
+			report(b, rival.name, "failover after a crash, s", median(crashes))
+			report(b, rival.name, "failover after silence, s", median(silences))
+			report(b, rival.name, "handover, ms", median(handovers))
+			report(b, rival.name, "outage, s", rival.rideOut.Seconds())
+			report(b, rival.name, "terms that rode it out", rodeOut)
+			report(b, rival.name, "trials with two leaders' work at once", overlapped)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
 
-// measureFleet counts requests, then stops a leader, cuts one off for 8 s, and cuts one off for good.
+// measureFleet stops a leader, cuts one off for a while, cuts one off for good, and crashes one.
 // Each candidate that goes is replaced.
-func measureFleet(b *testing.B, s apiServer, join joiner, phase time.Duration) (result fleetResult) {
-	const steady, outage = 16 * time.Second, 8 * time.Second
-	var sent traffic
-	g, links, stops := newGroup(b, s.backend()), map[string]*testserver.Proxy{}, map[string]func(){}
+func measureFleet(b *testing.B, system rival, phase time.Duration) (result fleetResult) {
+	g, links, stops := newGroup(b, system.server), map[string]*testserver.Proxy{}, map[string]func(){}
 	add := func() {
 		name := fmt.Sprint("n", len(links))
-		links[name] = testserver.NewProxy(b, s.Address)
-		stops[name] = join(g, name, sent.count(s.config(links[name].Address, testserver.Admin)))
+		links[name], stops[name] = system.join(g, name)
 	}
 	for range 3 {
 		add()
 	}
 	term := g.next()
-	g.stays(term, 2*time.Second+phase)
-	sent.requests.Store(0)
-	g.stays(term, steady)
-	result.rate = float64(sent.requests.Load()) / steady.Seconds()
-
-	start := time.Now()
-	stops[term.name]()
-	term = g.next()
-	result.handover = term.began.Sub(start).Seconds()
+	// replace lets the term settle, strikes it, and returns the time until the next.
+	replace := func(strike func(name string)) time.Duration {
+		g.stays(term, 4*time.Second+phase)
+		start := time.Now()
+		strike(term.name)
+		term = g.next()
+		return term.began.Sub(start)
+	}
+	result.handover = replace(func(name string) { stops[name]() })
 	add()
 
 	g.stays(term, 4*time.Second+phase)
 	links[term.name].Cut()
-	time.Sleep(outage)
+	time.Sleep(system.rideOut)
 	links[term.name].Heal()
-	if time.Sleep(6 * time.Second); term.ctx.Err() == nil {
-		result.rodeOut = 1
-	} else {
+	time.Sleep(6 * time.Second)
+	if result.rodeOut = term.ctx.Err() == nil; !result.rodeOut {
 		term = g.next()
 		add()
-		g.stays(term, 4*time.Second+phase)
 	}
 
-	links[term.name].Cut()
-	start = time.Now()
-	result.failover = g.next().began.Sub(start).Seconds()
+	// This link stays cut to the end. If it healed, client-go's late release would clear its successor's Lease.
+	defer links[term.name].Heal()
+	result.silence = replace(func(name string) { links[name].Cut() })
+	// The crash is left out of this count, since its victim is not really dead.
 	g.mu.Lock()
-	result.overlapped = min(1, float64(g.clientGoOverlaps))
+	result.overlapped = g.clientGoOverlaps > 0
 	g.mu.Unlock()
-	links[term.name].Heal()
+	add()
+
+	result.crash = replace(func(name string) { links[name].Close() })
 	return result
 }
 
@@ -169,7 +204,7 @@ func BenchmarkIdleShards(b *testing.B) {
 			replicas = append(replicas, &traffic{})
 			return kube.New(replicas[len(replicas)-1].count(s.config(address, testserver.Admin)), namespace)
 		}
-		measureIdle(b, counted, func() (requests float64) {
+		measureIdle(b, "Kubernetes", counted, func() (requests float64) {
 			for _, t := range replicas {
 				requests += float64(t.requests.Load())
 			}
@@ -179,16 +214,16 @@ func BenchmarkIdleShards(b *testing.B) {
 		for _, t := range replicas {
 			most = max(most, t.mostWatches.Load())
 		}
-		b.ReportMetric(float64(most), "most-watches")
+		report(b, "caucus on Kubernetes", "watches of each replica", float64(most))
 	})
 	b.Run("etcd", func(b *testing.B) {
 		server := testserver.StartEtcd(b, testserver.EtcdOptions{Volatile: true})
-		measureIdle(b, etcdBackend(server), func() float64 { return etcdMetric(b, server, "grpc_server_msg_received_total") })
-		b.ReportMetric(etcdMetric(b, server, "etcd_debugging_mvcc_watcher_total")/idleReplicas, "watches")
+		measureIdle(b, "etcd", etcdBackend(server), func() float64 { return etcdMetric(b, server, "grpc_server_msg_received_total") })
+		report(b, "caucus on etcd", "watches of each replica", etcdMetric(b, server, "etcd_debugging_mvcc_watcher_total")/idleReplicas)
 	})
 	b.Run("postgres", func(b *testing.B) {
 		server := testserver.StartPostgres(b)
-		measureIdle(b, postgresBackend(server.Address), func() float64 {
+		measureIdle(b, "PostgreSQL", postgresBackend(server.Address), func() float64 {
 			transactions, err := strconv.ParseFloat(server.Query(b, "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database"), 64)
 			must(b, err)
 			return transactions
@@ -198,7 +233,7 @@ func BenchmarkIdleShards(b *testing.B) {
 
 const idleReplicas = 20
 
-func measureIdle(b *testing.B, server backend, requests func() float64) {
+func measureIdle(b *testing.B, engine string, server backend, requests func() float64) {
 	const shards, span = 1024, 20 * time.Second
 	server.lease = 0
 	for b.Loop() {
@@ -207,12 +242,11 @@ func measureIdle(b *testing.B, server backend, requests func() float64) {
 			g.standIn(g.start(fmt.Sprint("n", i)), "orders", shards)
 		}
 		eventually(b, "every shard has an owner", func() bool { return len(g.owners("orders")) == shards })
-		b.ReportMetric(time.Since(start).Seconds(), "first-start-s")
+		report(b, "caucus on "+engine, "cold start until every shard has an owner, s", time.Since(start).Seconds())
 		time.Sleep(10 * time.Second)
 		before := requests()
 		time.Sleep(span)
-		b.ReportMetric((requests()-before)/span.Seconds(), "requests/s")
-		b.ReportMetric(float64(len(g.terms)), "terms")
+		report(b, "caucus on "+engine, "idle requests a second, from all", (requests()-before)/span.Seconds())
 	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -12,6 +12,8 @@ import (
 // What was held is delivered afterwards, so requests arrive long after their senders gave up.
 type Proxy struct {
 	Address string
+	// Close hangs up and takes no more connections, which is all that a server sees of a crash.
+	Close func()
 
 	requests, answers valve
 	silences          atomic.Int64
@@ -36,12 +38,13 @@ func NewProxy(t testing.TB, target string) *Proxy {
 			running.Go(func() { p.serve(client, target, closed) })
 		}
 	})
-	t.Cleanup(func() {
+	p.Close = sync.OnceFunc(func() {
 		_ = listener.Close()
 		close(closed)
 		p.Heal()
 		running.Wait()
 	})
+	t.Cleanup(p.Close)
 	return p
 }
 

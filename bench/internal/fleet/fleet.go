@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package fleet measures many shards, elections and clients, on Caucus and on etcd's concurrency package.
+package fleet
 
 import (
 	"bufio"
@@ -8,19 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/bench/internal/beat"
-	"github.com/caucus/caucus/bench/internal/cluster"
+	"github.com/caucus/caucus/bench/internal/part"
 	"github.com/caucus/caucus/internal/clock"
 )
 
@@ -28,10 +27,11 @@ const servers = 3
 
 // fleet is three servers on loopback, and their clients.
 type fleet struct {
-	system, programs, dir, secret string
-	addresses                     []string
-	servers, clients              []*exec.Cmd
-	inputs                        []io.Writer
+	lab              part.Lab
+	system           string // caucus, caucus@RIDE-OUT or etcd
+	addresses        []string
+	servers, clients []*exec.Cmd
+	inputs           []io.Writer
 
 	mu     sync.Mutex
 	ready  int
@@ -47,14 +47,22 @@ type event struct {
 	at             time.Duration
 }
 
-// startFleet returns once the servers can take clients.
-func startFleet(ctx context.Context, programs, system string) (f *fleet, err error) {
-	f = &fleet{system: system, programs: programs, secret: caucus.NewSecret(), doomed: map[int]bool{}}
-	if f.dir, err = os.MkdirTemp(programs, "run-"); err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(f.dir, "secret"), []byte(f.secret), 0o600); err != nil {
-		return nil, err
+// try runs a scenario on a fresh fleet. If it fails, that is reported.
+func try(ctx context.Context, lab part.Lab, what, system string, limit time.Duration, scenario func(context.Context, *fleet) error) {
+	lab.Try(ctx, what+" on "+system, limit, func(ctx context.Context) error {
+		f := &fleet{lab: lab, system: system, doomed: map[int]bool{}}
+		defer f.close()
+		if err := f.start(ctx); err != nil {
+			return err
+		}
+		return scenario(ctx, f)
+	})
+}
+
+// start returns once the servers can take clients.
+func (f *fleet) start(ctx context.Context) (err error) {
+	if f.lab.Dir, err = os.MkdirTemp(f.lab.Dir, ""); err != nil {
+		return err
 	}
 	var peers, urls []string
 	for i := range servers {
@@ -63,44 +71,32 @@ func startFleet(ctx context.Context, programs, system string) (f *fleet, err err
 	}
 	for i, address := range f.addresses {
 		name, own := fmt.Sprint("s", i), fmt.Sprint("http://127.0.0.1:", 2380+i)
-		args := []string{"caucus", "serve", "--peers", strings.Join(peers, ","), "--secret-file", "secret"}
-		if system == "etcd" {
-			args = []string{
-				"server", "--initial-cluster", strings.Join(urls, ","), "--listen-peer-urls", own, "--initial-advertise-peer-urls", own,
+		program, args := "caucus", []string{"serve", "--peers", strings.Join(peers, ",")}
+		if f.system == "etcd" {
+			program, args = "server", []string{
+				"--initial-cluster", strings.Join(urls, ","), "--listen-peer-urls", own, "--initial-advertise-peer-urls", own,
 				"--listen-client-urls", "http://" + address, "--advertise-client-urls", "http://" + address, "--log-level", "fatal",
 			}
 		}
-		f.servers = append(f.servers, f.command(append(args, "--name", name, "--data-dir", name)...))
+		f.servers = append(f.servers, f.lab.Command(ctx, f.lab.Path(program), append(args, "--name", name, "--data-dir", name)...))
 		if err := f.servers[i].Start(); err != nil {
-			return f, err
+			return err
 		}
 	}
 	clock.Sleep(ctx, 4*time.Second) // both kinds have elected by then
-	return f, ctx.Err()
-}
-
-func (f *fleet) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(f.programs, args[0]), args[1:]...)
-	cmd.Dir, cmd.Env = f.dir, []string{"FLEET_SECRET=" + f.secret}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return cmd
+	return ctx.Err()
 }
 
 func (f *fleet) close() {
-	for _, cmd := range append(f.clients, f.servers...) {
-		if cmd.Process != nil {
-			_ = cmd.Process.Kill() // it may have ended
-			_, _ = cmd.Process.Wait()
-		}
-	}
-	_ = os.RemoveAll(f.dir) // the whole directory of programs goes in the end
+	part.Stop(append(f.clients, f.servers...)...)
+	_ = os.RemoveAll(f.lab.Dir) // its parent goes in the end
 }
 
 // launch starts client processes that are each some replicas, lets them all go at once, and returns when.
 func (f *fleet) launch(ctx context.Context, processes, nodes int, args ...string) (time.Duration, error) {
 	for i := range processes {
-		cmd := f.command(append([]string{
-			"fleet-client", "--system", f.system, "--servers", strings.Join(f.addresses, ","), "--nodes", strconv.Itoa(nodes),
+		cmd := f.lab.Command(ctx, f.lab.Path("fleet-client"), append([]string{
+			"--system", f.system, "--servers", strings.Join(f.addresses, ","), "--nodes", strconv.Itoa(nodes),
 			"--index", strconv.Itoa(i * nodes), "--replicas", strconv.Itoa(processes * nodes),
 		}, args...)...)
 		input, inputErr := cmd.StdinPipe()
@@ -140,6 +136,7 @@ func (f *fleet) listen(client int, output io.Reader) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.events = append(f.events, event{client: client, kind: "gone", at: beat.Now()})
 	if !f.doomed[client] && f.failed == nil {
 		f.failed = fmt.Errorf("client %d ended with %q", client, last)
 	}
@@ -147,8 +144,6 @@ func (f *fleet) listen(client int, output io.Reader) {
 
 // await asks done, under the lock, until it reports true.
 func (f *fleet) await(ctx context.Context, done func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
 	for clock.Sleep(ctx, 200*time.Millisecond) {
 		f.mu.Lock()
 		ok, err := done(), f.failed
@@ -169,34 +164,14 @@ func (f *fleet) strike(client int, signal syscall.Signal) (time.Duration, error)
 	return at, f.clients[client].Process.Signal(signal)
 }
 
-// usage returns what each server has used.
-func (f *fleet) usage() (each []cluster.Usage, err error) {
-	each = make([]cluster.Usage, len(f.servers))
-	for i, server := range f.servers {
-		err = errors.Join(err, each[i].Add(server.Process.Pid))
-	}
-	return each, err
-}
-
-func (f *fleet) diskBytes() (bytes int64, err error) {
-	err = filepath.WalkDir(filepath.Join(f.dir, "s0"), func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
+// lost lists the clients that have lost a term, or have ended.
+func (f *fleet) lost(since time.Duration) (clients []int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, e := range f.events {
+		if e.at > since && (e.kind == "loss" || e.kind == "gone") && !slices.Contains(clients, e.client) {
+			clients = append(clients, e.client)
 		}
-		if info, gone := entry.Info(); gone == nil { // a compaction may have just replaced it
-			bytes += info.Size()
-		}
-		return nil
-	})
-	return bytes, err
-}
-
-// loopbackBytes returns how much has crossed this namespace's loopback.
-func loopbackBytes() (bytes int64, err error) {
-	data, err := os.ReadFile("/proc/self/net/dev")
-	if err == nil {
-		_, line, _ := strings.Cut(string(data), "lo:")
-		_, err = fmt.Sscan(line, &bytes)
 	}
-	return bytes, err
+	return clients
 }

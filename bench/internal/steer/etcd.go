@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package steer
 
 import (
 	"context"
@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/caucus/caucus/bench/internal/netlab"
+	"github.com/caucus/caucus/bench/internal/part"
 )
 
 const (
@@ -35,7 +36,6 @@ type etcdCluster struct {
 	servers []*exec.Cmd
 	clients []*clientv3.Client
 	ids     []uint64
-	version string
 }
 
 func clientURL(i int) string { return "http://" + netip.AddrPortFrom(netlab.Addr(i), 2379).String() }
@@ -94,9 +94,7 @@ func (c *etcdCluster) stop() {
 	for _, client := range c.clients {
 		_ = client.Close()
 	}
-	for _, server := range c.servers {
-		_, _ = server.Process.Kill(), server.Wait()
-	}
+	part.Stop(c.servers...)
 	_ = c.net.Close()
 }
 
@@ -110,7 +108,7 @@ func (c *etcdCluster) leader(ctx context.Context) (int, error) {
 		if err != nil {
 			return 0, fmt.Errorf("status of %s: %w", c.names[i], err)
 		}
-		c.ids[i], c.version = status.Header.MemberId, status.Version
+		c.ids[i] = status.Header.MemberId
 		if status.Leader == c.ids[i] {
 			leader = i
 		}

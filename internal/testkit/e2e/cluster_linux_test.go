@@ -221,6 +221,7 @@ func (c *cluster) startAll(script string, flags ...string) term {
 // settled returns the running term, once every member is a live voter.
 func (c *cluster) settled() term {
 	c.Helper()
+	c.termAfter(term{}) // reading a file costs far less than asking again and again
 	var status caucus.Status
 	c.eventually("every member to vote", func() bool {
 		status = c.tryStatus()

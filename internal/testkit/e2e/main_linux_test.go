@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	_ = flag.Set("test.parallel", "12") // the tests mostly wait; the command line can still override it
+	_ = flag.Set("test.parallel", "24") // the tests mostly wait; the command line can still override it
 	m.Run()
 }
 

@@ -114,7 +114,7 @@ func (w *world) open(name string, options ...func(*pb.Profile)) *node {
 	n := &node{w: w, name: name, id: election.SessionID(w.table.Index), running: map[shard]*election.Term{}, unheard: map[string]map[int]bool{}}
 	n.Participant = election.NewParticipant(listener{n}, profile, 1000*time.Hour, 0)
 	n.Open(n.id, profile)
-	n.Extend(w.now, clock.Never-1)
+	n.Extend(w.now, clock.Never/2) // the latest deadline that a lease can hold
 	w.nodes = append(w.nodes, n)
 	return n
 }

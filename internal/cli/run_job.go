@@ -37,18 +37,18 @@ type candidate struct {
 
 // lead stands until ctx ends or, without restarts, until the command does.
 func (c *candidate) lead(ctx context.Context) error {
-	standing, giveUp := context.WithCancelCause(ctx)
+	candidacy, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	if c.flags.limitWait {
-		go c.limitWait(standing, giveUp)
+		go c.limitWait(candidacy, giveUp)
 	}
 	for pause := time.Duration(0); ; {
-		err := c.election.Lead(standing, c.serve)
+		err := c.election.Lead(candidacy, c.serve)
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case standing.Err() != nil:
-			return context.Cause(standing)
+		case candidacy.Err() != nil:
+			return context.Cause(candidacy)
 		case c.node.Err() != nil || !c.commandEnded.Swap(false):
 			return err
 		case !c.flags.restart:

@@ -62,7 +62,7 @@ func TestTermWaitsForALeaseWithMoreThanTheStopTime(t *testing.T) {
 	a.wait(lease - stopTime)
 	f.append(a.id)
 	a.observe()
-	if a.want(); !a.Starved() || !a.Queued() {
+	if a.want(); !a.starved || !a.Queued() {
 		t.Fatal("it does not ask for a lease")
 	}
 	a.renew()

@@ -77,9 +77,6 @@ func (p *Participant) Acting() bool { return p.acting > 0 }
 // Queued reports whether the session has any claim.
 func (p *Participant) Queued() bool { return p.claims > 0 }
 
-// Starved reports whether a term would begin if the lease were extended.
-func (p *Participant) Starved() bool { return p.starved }
-
 // Elections lists those whose queues the participant needs.
 func (p *Participant) Elections() (names []string) {
 	for _, e := range inOrder(p.elections) {

@@ -62,7 +62,7 @@ func Describe(in Input, name string) *Description {
 	if e == nil {
 		return nil
 	}
-	v := &survey{Input: in}
+	v := &snapshot{Input: in}
 	sessions := v.candidates(e)
 	fit := slices.DeleteFunc(slices.Clone(sessions), func(s *election.Session) bool { return v.unfit(e, s) != "" })
 	m := v.matrix(e, v.rule(e, sessions), 0, fit, 0)
@@ -108,7 +108,7 @@ func sortAsDrawn(order []place.Result, queue []election.Claim) {
 	})
 }
 
-func (v *survey) successors(e *election.Election) (names []string) {
+func (v *snapshot) successors(e *election.Election) (names []string) {
 	for i, claim := range e.Shards[0].Queue {
 		if s := v.Table.Sessions[claim.Session]; i > 0 && !claim.Asked && v.unfit(e, s) == "" {
 			names = append(names, s.Name)
@@ -117,7 +117,7 @@ func (v *survey) successors(e *election.Election) (names []string) {
 	return names
 }
 
-func (v *survey) describe(e *election.Election, s *election.Session, holds int) Candidate {
+func (v *snapshot) describe(e *election.Election, s *election.Session, holds int) Candidate {
 	c := Candidate{
 		Session: s.ID, Name: s.Name, Priority: s.Profile.GetPriority(), Pinned: e.Pins[election.AllShards] == s.Name || v.entrant(e, s).Pinned,
 		Holds: holds, Unfit: v.unfit(e, s), Note: v.note(e, s),

@@ -98,7 +98,7 @@ func (s *Scheduler) TouchAll() { s.all = true }
 // pass is one call of Plan.
 type pass struct {
 	*Scheduler
-	*survey
+	*snapshot
 	work     int
 	commands []*pb.Command
 }
@@ -106,7 +106,7 @@ type pass struct {
 // Plan returns commands to stamp and propose, each of at most 16 KiB, and when to call again if
 // nothing is touched first. Call it again only once they have been applied, or after TouchAll.
 func (s *Scheduler) Plan(in Input) (commands []*pb.Command, wake clock.Time) {
-	p := &pass{Scheduler: s, survey: &survey{Input: in, passedOver: s.silent}}
+	p := &pass{Scheduler: s, snapshot: &snapshot{Input: in, passedOver: s.silent}}
 	p.findTouched()
 	for len(s.touched) > 0 && p.work < p.budget {
 		e := s.touched[0]

@@ -50,7 +50,7 @@ func (p *pass) starting(e *state) bool {
 	return first || !slices.ContainsFunc(e.fit, func(c *candidate) bool { return !p.young(c.session) })
 }
 
-func (v *survey) young(s *election.Session) bool { return v.age(s.Opened) < firstWait }
+func (v *snapshot) young(s *election.Session) bool { return v.age(s.Opened) < firstWait }
 
 // unsettled reports whether a better candidate, or the figures that would show one, may be about to come.
 func (p *pass) unsettled(e *state) bool {

@@ -15,7 +15,7 @@ import (
 )
 
 // note says what is wrong with a candidate, in words that can follow its name.
-func (v *survey) note(e *election.Election, s *election.Session) string {
+func (v *snapshot) note(e *election.Election, s *election.Session) string {
 	switch v.unfit(e, s) {
 	case Gone:
 		return "is out of reach, and its session is ending"
@@ -45,7 +45,7 @@ func withDetail(text, detail string) string {
 
 // explanation answers "why does this node lead?". The description's fit candidates match order, one for one.
 type explanation struct {
-	*survey
+	*snapshot
 	election *election.Election
 	*Description
 	order []place.Result

@@ -47,7 +47,7 @@ func NewForest(nice int) (*Forest, error) {
 		}
 	}()
 	go f.reapForever()
-	go f.surveyForever()
+	go f.scanForever()
 	return f, nil
 }
 

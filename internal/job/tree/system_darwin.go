@@ -83,7 +83,7 @@ func (t *tripwires) add(target int) { t.target.Store(int64(target)) }
 func (t *tripwires) close()         { t.target.Store(0) }
 func (t *tripwires) trip()          { signalAll(strays(int(t.target.Load())), syscall.SIGKILL) }
 
-func (*Forest) surveyForever() {}
+func (*Forest) scanForever() {}
 
 // Brace has nothing to do on macOS.
 func (*Tree) Brace(time.Duration) {}

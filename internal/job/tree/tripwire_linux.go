@@ -120,43 +120,43 @@ func (t *Tree) cover(members []int) {
 }
 
 const (
-	firstSurvey  = 20 * time.Millisecond
-	steadySurvey = time.Second
-	// Surveys take one part in this many of a core. Under a CPU limit that comes out of the command's quota.
-	surveyShare, limitedSurveyShare = 1000, 3000
+	firstScan  = 20 * time.Millisecond
+	steadyScan = time.Second
+	// Scans take one part in this many of a core. Under a CPU limit that comes out of the command's quota.
+	scanShare, limitedScanShare = 1000, 3000
 )
 
-// surveyForever keeps the tripwires up with processes that leave their command's group. Most leave
+// scanForever keeps the tripwires up with processes that leave their command's group. Most leave
 // as the command starts, so it looks more often then.
-func (f *Forest) surveyForever() {
+func (f *Forest) scanForever() {
 	var (
 		due   <-chan time.Time
 		began time.Time
 		rest  time.Duration
-		share int64 = surveyShare
+		share int64 = scanShare
 	)
 	if cpu.Stall() > 0 {
-		share = limitedSurveyShare
+		share = limitedScanShare
 	}
 	for {
 		select {
 		case <-f.started:
 			if began = time.Now(); due == nil {
-				due = time.After(firstSurvey)
+				due = time.After(firstScan)
 			}
 		case <-due:
 			before := processorTime()
-			if due = nil; f.survey() {
+			if due = nil; f.scan() {
 				// The measure takes in whatever else the process did meanwhile, so one high reading is not believed.
-				rest = min(time.Duration(share*int64(processorTime()-before)), 2*rest+10*firstSurvey)
-				due = time.After(max(rest, min(time.Since(began), steadySurvey)))
+				rest = min(time.Duration(share*int64(processorTime()-before)), 2*rest+10*firstScan)
+				due = time.After(max(rest, min(time.Since(began), steadyScan)))
 			}
 		}
 	}
 }
 
-// survey reports whether there was any tree to look at.
-func (f *Forest) survey() bool {
+// scan reports whether there was any tree to look at.
+func (f *Forest) scan() bool {
 	f.mu.Lock()
 	trees := slices.DeleteFunc(slices.Collect(maps.Keys(f.trees)), func(t *Tree) bool { return t.check })
 	f.mu.Unlock()

@@ -164,7 +164,7 @@ func TestThroughput(t *testing.T) {
 				c.run(name, load.command()...)
 			}
 			c.awaitText("tree", "grown")
-			time.Sleep(5 * time.Second) // past the guard's first surveys
+			time.Sleep(5 * time.Second) // past the guard's first scans
 			leader := c.termAfter(term{})
 			parts := [][]int{childrenOf(leader.pid), {leader.guard}, {parentOf(leader.guard)}}
 			var used [3]float64

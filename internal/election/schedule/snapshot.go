@@ -21,8 +21,8 @@ const (
 	maxRoundTrip = time.Hour
 )
 
-// survey reads the table for one plan or description.
-type survey struct {
+// snapshot is the table as one plan or description sees it.
+type snapshot struct {
 	Input
 	passedOver map[election.SessionID]bool // if set, it collects the sessions found silent
 	voters     []*election.Session         // see members
@@ -43,7 +43,7 @@ const (
 
 func gone(s *election.Session) bool { return s.Revoked || s.Expelled }
 
-func (v *survey) isSilent(s *election.Session) bool {
+func (v *snapshot) isSilent(s *election.Session) bool {
 	silent := v.Silent != nil && v.Silent(s.ID)
 	if silent && v.passedOver != nil {
 		v.passedOver[s.ID] = true
@@ -51,9 +51,9 @@ func (v *survey) isSilent(s *election.Session) bool {
 	return silent
 }
 
-func (v *survey) live(s *election.Session) bool { return !gone(s) && !v.isSilent(s) }
+func (v *snapshot) live(s *election.Session) bool { return !gone(s) && !v.isSilent(s) }
 
-func (v *survey) unfit(e *election.Election, s *election.Session) Unfit {
+func (v *snapshot) unfit(e *election.Election, s *election.Session) Unfit {
 	switch {
 	case gone(s):
 		return Gone
@@ -73,17 +73,17 @@ func (v *survey) unfit(e *election.Election, s *election.Session) Unfit {
 
 // age is how long ago a stamp was made. One from a clock that is ahead counts as old, so that such
 // a clock holds nothing up for long.
-func (v *survey) age(stamp int64) time.Duration { return v.Wall.Sub(time.UnixMicro(stamp)).Abs() }
+func (v *snapshot) age(stamp int64) time.Duration { return v.Wall.Sub(time.UnixMicro(stamp)).Abs() }
 
 // demotion returns how much longer a node stays at the back.
-func (v *survey) demotion(e *election.Election, node string) time.Duration {
+func (v *snapshot) demotion(e *election.Election, node string) time.Duration {
 	if until := e.Failures[node].GetUntil(); until != 0 {
 		return max(0, time.UnixMicro(until).Sub(v.Wall))
 	}
 	return 0
 }
 
-func (v *survey) recentMoves(e *election.Election) (count int) {
+func (v *snapshot) recentMoves(e *election.Election) (count int) {
 	for _, stamp := range e.LatencyMoves {
 		if v.age(stamp) < place.MoveMemory {
 			count++
@@ -93,7 +93,7 @@ func (v *survey) recentMoves(e *election.Election) (count int) {
 }
 
 // candidates lists an election's sessions, oldest first.
-func (v *survey) candidates(e *election.Election) []*election.Session {
+func (v *snapshot) candidates(e *election.Election) []*election.Session {
 	sessions := make([]*election.Session, 0, len(e.Candidates))
 	for _, id := range slices.Sorted(maps.Keys(e.Candidates)) {
 		sessions = append(sessions, v.Table.Sessions[id])
@@ -102,7 +102,7 @@ func (v *survey) candidates(e *election.Election) []*election.Session {
 }
 
 // members lists the newest live session of each voter that has one.
-func (v *survey) members() []*election.Session {
+func (v *snapshot) members() []*election.Session {
 	if v.voters != nil || len(v.Members) == 0 {
 		return v.voters
 	}
@@ -120,7 +120,7 @@ func (v *survey) members() []*election.Session {
 }
 
 // rule returns the holder's rule, or else the oldest candidate's.
-func (v *survey) rule(e *election.Election, candidates []*election.Session) vote.Rule {
+func (v *snapshot) rule(e *election.Election, candidates []*election.Session) vote.Rule {
 	chooser := v.Table.Holder(&e.Shards[0])
 	if chooser == nil && len(candidates) > 0 {
 		chooser = candidates[0]
@@ -133,7 +133,7 @@ func (v *survey) rule(e *election.Election, candidates []*election.Session) vote
 
 // matrix sets out the vote among some of an election's candidates. If without is set, the vote is
 // held as if that session had died.
-func (v *survey) matrix(e *election.Election, rule vote.Rule, seed uint64, sessions []*election.Session, without election.SessionID) *place.Matrix {
+func (v *snapshot) matrix(e *election.Election, rule vote.Rule, seed uint64, sessions []*election.Session, without election.SessionID) *place.Matrix {
 	name := fnv.New64a()
 	name.Write([]byte(e.Name))
 	m := &place.Matrix{Rule: rule, Seed: seed ^ name.Sum64(), Entrants: make([]place.Entrant, len(sessions))}
@@ -145,7 +145,7 @@ func (v *survey) matrix(e *election.Election, rule vote.Rule, seed uint64, sessi
 	return m
 }
 
-func (v *survey) entrant(e *election.Election, s *election.Session) place.Entrant {
+func (v *snapshot) entrant(e *election.Election, s *election.Session) place.Entrant {
 	return place.Entrant{
 		ID: uint64(s.ID), Name: s.Name, Pinned: len(e.Shards) == 1 && e.Pin(0) == s.Name,
 		Demoted: v.demotion(e, s.Name) > 0, Sticky: s.Profile.GetSticky(), Priority: s.Profile.GetPriority(),
@@ -184,7 +184,7 @@ func targetVoters(sessions []*election.Session) (voters []place.Voter) {
 }
 
 // addMembers counts each candidate's dead links, and makes the members the voters if there are no others.
-func (v *survey) addMembers(m *place.Matrix, sessions []*election.Session, without election.SessionID) {
+func (v *snapshot) addMembers(m *place.Matrix, sessions []*election.Session, without election.SessionID) {
 	members, hasTargets := v.members(), len(m.Voters) > 0
 	voters, relayed := memberVoters(members, sessions)
 	if !hasTargets {

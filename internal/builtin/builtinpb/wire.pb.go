@@ -405,6 +405,7 @@ type Renew struct {
 	Interval      int64  `protobuf:"varint,6,opt,name=interval,proto3" json:"interval,omitempty"` // until the next round
 	Version       uint64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`   // of the membership that the sender knows
 	Acting        bool   `protobuf:"varint,8,opt,name=acting,proto3" json:"acting,omitempty"`     // a term rests on this round, so repeat the answer if the next is late
+	Deaf          bool   `protobuf:"varint,9,opt,name=deaf,proto3" json:"deaf,omitempty"`         // no majority has answered for a while, so the session should be given no more to lead
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +492,13 @@ func (x *Renew) GetVersion() uint64 {
 func (x *Renew) GetActing() bool {
 	if x != nil {
 		return x.Acting
+	}
+	return false
+}
+
+func (x *Renew) GetDeaf() bool {
+	if x != nil {
+		return x.Deaf
 	}
 	return false
 }
@@ -1739,7 +1747,7 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"membership\x18\x11 \x01(\v2\x1a.caucus.builtin.MembershipH\x00R\n" +
 	"membership\x12-\n" +
 	"\x05relay\x18\x12 \x01(\v2\x15.caucus.builtin.RelayH\x00R\x05relayB\x06\n" +
-	"\x04kind\"\xc9\x01\n" +
+	"\x04kind\"\xdd\x01\n" +
 	"\x05Renew\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\x06R\x03key\x12\x12\n" +
@@ -1748,7 +1756,8 @@ const file_internal_builtin_builtinpb_wire_proto_rawDesc = "" +
 	"\bpatience\x18\x05 \x01(\x03R\bpatience\x12\x1a\n" +
 	"\binterval\x18\x06 \x01(\x03R\binterval\x12\x18\n" +
 	"\aversion\x18\a \x01(\x04R\aversion\x12\x16\n" +
-	"\x06acting\x18\b \x01(\bR\x06acting\"\xd1\x01\n" +
+	"\x06acting\x18\b \x01(\bR\x06acting\x12\x12\n" +
+	"\x04deaf\x18\t \x01(\bR\x04deaf\"\xd1\x01\n" +
 	"\x05Grant\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x12\n" +
 	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12\x16\n" +

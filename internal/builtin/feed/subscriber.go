@@ -11,9 +11,15 @@ import (
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
-// pingEvery is how often a quiet subscriber asks whether its member, which may have restarted, still
-// has its feed.
-const pingEvery = time.Second
+const (
+	// pingEvery is how often a quiet subscriber asks whether its member, which may have restarted, still
+	// has its feed.
+	pingEvery = time.Second
+	// A feed is broken after this long with no answer. Of any one gap in the renewals, only
+	// longestGap counts, since an outage explains the rest.
+	brokenAfter = 5 * time.Second
+	longestGap  = 1500 * time.Millisecond
+)
 
 // Subscriber is a session's side of its feed.
 type Subscriber struct {
@@ -29,8 +35,7 @@ type Subscriber struct {
 	inFlight   *wire.Subscribe
 	sendAt     clock.Time
 
-	// unanswered counts messages in a row that had no answer, though a majority answered a later round.
-	unanswered int
+	unanswered time.Duration // up to countedAt
 	countedAt  clock.Time
 }
 
@@ -64,7 +69,7 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 	if update.GetFeed() != s.feed || s.source == "" {
 		return
 	}
-	if s.unanswered = 0; update.Number != 0 {
+	if s.unanswered, s.countedAt = 0, now; update.Number != 0 {
 		s.transport.Send(from, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed, Number: update.Number}}}, route.Shortest)
 	}
 	switch {
@@ -72,6 +77,8 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 		s.restart(s.source)
 	case s.inFlight != nil && update.Part == s.inFlight.Part:
 		s.part, s.inFlight, s.sendAt = update.Part, nil, now.Add(pingEvery)
+	case s.inFlight == nil && update.Number == 0:
+		s.sendAt = now.Add(pingEvery)
 	}
 }
 
@@ -79,7 +86,7 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 // the latest round that a majority has answered.
 func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (wake clock.Time) {
 	if session := s.participant.Session(); session != s.session {
-		s.session, s.unanswered = session, 0
+		s.session, s.unanswered, s.countedAt = session, 0, now
 		s.restart(source)
 	} else if source != s.source {
 		s.restart(source)
@@ -94,20 +101,19 @@ func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (w
 		return s.sendAt
 	case s.inFlight != nil:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
-		s.sendAt = now.Add(resendAfter + s.transport.Farthest())
 	default:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed}}}, route.Shortest)
-		s.sendAt = now.Add(pingEvery)
 	}
+	s.sendAt = now.Add(resendAfter + s.transport.Farthest())
 	if answered > s.countedAt && s.session != 0 {
-		s.unanswered, s.countedAt = s.unanswered+1, now
+		s.unanswered, s.countedAt = s.unanswered+min(now.Sub(s.countedAt), longestGap), now
 	}
 	return s.sendAt
 }
 
 // Broken reports whether the feed has long had no answer while renewals have. An outage of both does
 // not count, however long the session rides it out.
-func (s *Subscriber) Broken() bool { return s.unanswered > 8 }
+func (s *Subscriber) Broken() bool { return s.unanswered > brokenAfter }
 
 func (s *Subscriber) nextPart() *wire.Subscribe {
 	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1, Session: uint64(s.session)}

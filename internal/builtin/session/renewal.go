@@ -16,6 +16,9 @@ import (
 // which takes one election after another does not wait for a round each time.
 const stayReady = 3 * time.Second
 
+// deafAfter is how late answers may be before a session tells the voters that it hears too few of them.
+const deafAfter = 300 * time.Millisecond
+
 // renewal is the state of the rounds.
 type renewal struct {
 	lease
@@ -117,6 +120,7 @@ func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
 	// A session that hears no majority asks for nothing, and stays silent as far as revocation goes.
 	// Otherwise one that can send but not hear would block its queues for ever.
 	round.Session, round.Acting = uint64(r.participant.Session()), r.participant.Acting()
+	round.Deaf = r.unanswered != 0 && now.Sub(r.unanswered) > r.quorumRTT.overdue()+deafAfter
 	if round.Session != 0 && r.connected {
 		round.Length, round.Patience = int64(p.length), int64(p.patience)
 		if p.length > r.maxLength {

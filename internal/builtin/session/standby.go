@@ -54,7 +54,7 @@ func (s *Standby) Round(now clock.Time) *wire.Message {
 	}
 	l.repeatAt.Store(int64(now.Add(l.pace.retry)))
 	round := proto.CloneOf(l.round)
-	round.Sent = int64(now)
+	round.Sent, round.Deaf = int64(now), false
 	return &wire.Message{Cluster: l.cluster, Kind: &wire.Message_Renew{Renew: round}}
 }
 

@@ -56,7 +56,7 @@ type report struct {
 	suspected []uint64 // in order
 }
 
-// Silent reports whether a session has missed several rounds.
+// Silent reports whether a session has missed several rounds, or several answers.
 func (v *Voter) Silent(id election.SessionID) bool {
 	return v.promises[id] == nil || v.promises[id].silent
 }
@@ -75,6 +75,9 @@ func (v *Voter) heard(now clock.Time, from string, id election.SessionID, round 
 	}
 	p.patience, p.agreedAt, p.lastGrant = time.Duration(round.Patience), 0, nil
 	p.silentAt, p.revokeAt = now.Add(3*interval+300*time.Millisecond), now.Add(p.patience)
+	if round.Deaf {
+		p.silentAt = now
+	}
 	v.scanAt = min(v.scanAt, p.silentAt, v.suspectAt(p))
 	if round.Acting && grant.Length > 0 {
 		p.lastGrant, p.repeatAt, p.repeatGap = grant, now.Add(2*interval+slack), repeatGap
@@ -85,7 +88,7 @@ func (v *Voter) heard(now clock.Time, from string, id election.SessionID, round 
 		}
 		v.scanAt = min(v.scanAt, p.repeatAt)
 	}
-	v.setSilent(id, p, false)
+	v.setSilent(id, p, round.Deaf)
 }
 
 func (v *Voter) setSilent(id election.SessionID, p *promise, silent bool) {

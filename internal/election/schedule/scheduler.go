@@ -43,8 +43,8 @@ type Input struct {
 	Table *election.Table
 	// Members names the voters. It is empty on a hosted engine without peers.
 	Members []string
-	// Silent reports whether a session has missed renewals, and may yet return. One that is heard
-	// from, if only by probes, is not silent. Nil means that none is.
+	// Silent reports whether a session has missed renewals or their answers, and may yet return.
+	// Nil means that none has.
 	Silent func(election.SessionID) bool
 	// Leaving names a member that is being removed, and is treated as drained.
 	Leaving string

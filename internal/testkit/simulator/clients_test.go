@@ -213,3 +213,18 @@ func TestSuccessorThatOnlyRenewalsReachBlocksNobody(t *testing.T) {
 		c.next(first, 20*time.Second)
 	}
 }
+
+func TestClientThatCannotHearCostsOthersNoTerm(t *testing.T) {
+	c := fleet(t, 2, 4)
+	c.start()
+	c.run(5 * time.Second)
+	deaf, cutAt := c.Host("client0"), c.Now
+	c.Cut = func(_, to *Host) bool { return to == deaf }
+	c.run(5 * time.Second)
+	c.spreadOver(1)
+	for _, term := range c.Terms {
+		if term.Holder != deaf && term.Told > cutAt {
+			c.fatalf("%v was told to stop, for %v", term, term.Ending)
+		}
+	}
+}

@@ -145,7 +145,7 @@ func (p *Participant) leader(e *local, shard int) Leader {
 		return Leader{}
 	}
 	first, term := q.claims[0], e.terms[shard]
-	if leads := term != nil && term.Token == first.Token; !leads && (!p.connected || first.Session == p.session) {
+	if leads := term != nil && !term.released && term.Token == first.Token; !leads && (!p.connected || first.Session == p.session) {
 		return Leader{}
 	}
 	reason := q.reason()

@@ -283,3 +283,14 @@ func TestOldLeaseBeginsNoNewTerm(t *testing.T) {
 	a.cutUntil = w.now + time.Hour
 	w.until("c leads", time.Minute, func() bool { return w.terms[len(w.terms)-1].p.name == "c" })
 }
+
+func TestStuckWorkIsNotNamedAsLeaderOnceItsLeaseIsOver(t *testing.T) {
+	eachElection(t, func(w *world, name string) {
+		first := w.fleet(name, 1)
+		p := first.p
+		p.stopping, p.cutUntil, p.announced = 24*time.Hour, w.now+time.Hour, nil
+		if w.run(time.Minute); slices.Contains(p.announced, first.Token) || p.leaders[shardID{name, 0}].Token != 0 {
+			w.fail("it has named the leaders %v", p.announced)
+		}
+	})
+}

@@ -74,6 +74,13 @@ type Confirmer interface {
 	// second, it is at most about a second too low, and grows without limit while nobody confirms. It says
 	// nothing about writes, so take the lesser of this and the time for which the revision has been known.
 	Silence(ctx context.Context, record Record) (time.Duration, error)
+
+	// Announce gives a sign of life for a process that holds no record. Like Confirm, it must not make the
+	// server grow, and like Silence it is only a hint. It needs no more rights than [DefaultOnly] does.
+	Announce(ctx context.Context, process string) error
+
+	// Absence is to Announce what Silence is to Confirm.
+	Absence(ctx context.Context, process string) (time.Duration, error)
 }
 
 // ErrConflict means that a record is no longer at the expected revision.

@@ -28,7 +28,8 @@ func (m *Memory) Open(cluster string) (Store, error) {
 	}
 	if m.clusters[cluster] == nil {
 		m.clusters[cluster] = &memoryStore{
-			records: map[string]Record{}, confirmed: map[string]time.Time{}, changed: make(chan struct{}),
+			records: map[string]Record{}, confirmed: map[string]time.Time{}, announced: map[string]time.Time{},
+			changed: make(chan struct{}),
 		}
 	}
 	if m.Confirms {
@@ -41,6 +42,7 @@ type memoryStore struct {
 	mu        sync.Mutex
 	records   map[string]Record
 	confirmed map[string]time.Time
+	announced map[string]time.Time
 	writes    int
 	changed   chan struct{} // closed and replaced at each change
 }
@@ -148,4 +150,17 @@ func (s memoryConfirmer) Silence(ctx context.Context, record Record) (time.Durat
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Since(s.confirmed[record.Name]), ctx.Err()
+}
+
+func (s memoryConfirmer) Announce(ctx context.Context, process string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.announced[process] = time.Now()
+	return ctx.Err()
+}
+
+func (s memoryConfirmer) Absence(ctx context.Context, process string) (time.Duration, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.announced[process]), ctx.Err()
 }

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/caucus/caucus/engine"
+	"github.com/caucus/caucus/internal/latest"
 )
 
 const (
@@ -57,6 +58,8 @@ type store struct {
 	link       *link
 	heartbeats *heartbeats
 	location   string
+	// lastChange is the revision of the latest write under the prefix, as each confirmation finds it.
+	lastChange latest.Value[int64]
 }
 
 func (s *store) Info() engine.Info {
@@ -106,23 +109,19 @@ func (s *store) Read(ctx context.Context, name string) (engine.Record, error) {
 	return s.decode(name, pairs[0].ModRevision, pairs[0].Value)
 }
 
-// ifUnchanged runs op provided that the record is still at the revision of old, and returns etcd's
-// revision after it.
-func (s *store) ifUnchanged(ctx context.Context, old engine.Record, op clientv3.Op) (int64, error) {
+// ifUnchanged runs ops provided that the record is still at the revision of old.
+func (s *store) ifUnchanged(ctx context.Context, old engine.Record, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	key := s.key(old.Name)
 	version, exists := old.Native.(version)
 	conditions := []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", version.revision)}
 	if exists {
 		conditions = append(conditions, clientv3.Compare(clientv3.Value(key), "=", string(version.value)))
 	}
-	response, err := s.commit(ctx, key, conditions, op)
-	switch {
-	case err != nil:
-		return 0, err
-	case !response.Succeeded:
-		return 0, engine.ErrConflict
+	response, err := s.commit(ctx, key, conditions, ops...)
+	if err == nil && !response.Succeeded {
+		err = engine.ErrConflict
 	}
-	return response.Header.Revision, nil
+	return response, err
 }
 
 func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Record, error) {
@@ -130,11 +129,11 @@ func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Recor
 		return engine.Record{}, err
 	}
 	value := encode(next)
-	revision, err := s.ifUnchanged(ctx, old, clientv3.OpPut(s.key(old.Name), string(value)))
+	response, err := s.ifUnchanged(ctx, old, clientv3.OpPut(s.key(old.Name), string(value)))
 	if err != nil {
 		return engine.Record{}, err
 	}
-	return s.decode(old.Name, revision, value)
+	return s.decode(old.Name, response.Header.Revision, value)
 }
 
 func (s *store) Delete(ctx context.Context, old engine.Record) error {
@@ -147,15 +146,38 @@ func (s *store) Delete(ctx context.Context, old engine.Record) error {
 // some releases of etcd have answered those from a deposed leader.
 func (s *store) Confirm(ctx context.Context, record engine.Record) error {
 	key := s.key(record.Name)
-	_, err := s.ifUnchanged(ctx, record, clientv3.OpTxn(never(key), []clientv3.Op{clientv3.OpPut(key, "")}, nil))
-	if err == nil {
-		s.heartbeats.send(key, record.Lease)
+	ops := []clientv3.Op{clientv3.OpTxn(never(key), []clientv3.Op{clientv3.OpPut(key, "")}, nil)}
+	if record.Name != engine.Default { // whose holder may have the rights to no other key
+		ops = append(ops, clientv3.OpGet(s.prefix(), append(clientv3.WithLastRev(), clientv3.WithKeysOnly())...))
 	}
-	return err
+	response, err := s.ifUnchanged(ctx, record, ops...)
+	if err != nil {
+		return err
+	}
+	s.heartbeats.send(key, record.Lease)
+	for _, pair := range response.Responses[len(ops)-1].GetResponseRange().GetKvs() {
+		s.lastChange.Publish(pair.ModRevision)
+	}
+	return nil
 }
 
-func (s *store) Silence(ctx context.Context, record engine.Record) (silence time.Duration, err error) {
-	key := s.key(record.Name)
+func (s *store) Silence(ctx context.Context, record engine.Record) (time.Duration, error) {
+	return s.age(ctx, s.key(record.Name))
+}
+
+func (s *store) Announce(ctx context.Context, process string) error {
+	s.heartbeats.send(s.presence(process), 0)
+	return ctx.Err()
+}
+
+func (s *store) Absence(ctx context.Context, process string) (time.Duration, error) {
+	return s.age(ctx, s.presence(process))
+}
+
+// presence names a process's heartbeat. No such key is ever written.
+func (s *store) presence(process string) string { return s.key(engine.Default) + " " + process }
+
+func (s *store) age(ctx context.Context, key string) (silence time.Duration, err error) {
 	err = s.link.call(ctx, func() (err error) {
 		silence, err = s.heartbeats.age(ctx, key)
 		return err

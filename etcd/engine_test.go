@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,12 +35,14 @@ func testRelease(t *testing.T, options testserver.EtcdOptions) {
 			proxy := testserver.NewProxy(t, server.Members[0].Address)
 			storetest.SurvivesSilence(t, etcd.New(server.Client(t, proxy.Address)), proxy)
 		},
-		"a paused member":     func(t *testing.T) { testPausedMember(t, options) },
-		"values of others":    func(t *testing.T) { testValuesOfOthers(t, server.Client(t)) },
-		"a namespaced client": func(t *testing.T) { testNamespace(t, server) },
-		"idle":                func(t *testing.T) { testIdle(t, options) },
-		"an empty etcd":       func(t *testing.T) { testComesBackEmpty(t, options) },
-		"logins and rights":   func(t *testing.T) { testAuth(t, options) },
+		"a watch that alone is silent": func(t *testing.T) { testSilentWatch(t, server) },
+		"cancelled watches":            func(t *testing.T) { testCancelledWatches(t, options) },
+		"a paused member":              func(t *testing.T) { testPausedMember(t, options) },
+		"values of others":             func(t *testing.T) { testValuesOfOthers(t, server.Client(t)) },
+		"a namespaced client":          func(t *testing.T) { testNamespace(t, server) },
+		"idle":                         func(t *testing.T) { testIdle(t, options) },
+		"an empty etcd":                func(t *testing.T) { testComesBackEmpty(t, options) },
+		"logins and rights":            func(t *testing.T) { testAuth(t, options) },
 	})
 }
 
@@ -117,6 +120,45 @@ func testIdle(t *testing.T, options testserver.EtcdOptions) {
 	}
 	store.Must(store.Delete(t.Context(), record))
 	watch.Await(engine.Missing)
+}
+
+// deafAtFirst is a client's watcher whose first stream, with its two watchers, brings nothing.
+type deafAtFirst struct {
+	clientv3.Watcher
+	calls atomic.Int32
+}
+
+func (d *deafAtFirst) Watch(ctx context.Context, key string, options ...clientv3.OpOption) clientv3.WatchChan {
+	if d.calls.Add(1) <= 2 {
+		return nil
+	}
+	return d.Watcher.Watch(ctx, key, options...)
+}
+
+// The calls work, so without what the confirmation finds, the watch would time out and show nothing.
+func testSilentWatch(t *testing.T, server *testserver.Etcd) {
+	client := server.Client(t)
+	client.Watcher = &deafAtFirst{Watcher: client.Watcher}
+	store := storetest.Open(t, etcd.New(client))
+	session, watch := store.Create("session"), store.StartWatch(engine.All)
+	watch.Await(engine.Intact)
+	store.Create("table")
+	store.Must(store.Confirm(session))
+	watch.Await(engine.Intact)
+}
+
+// Each watch is cancelled just as its watchers are being made.
+func testCancelledWatches(t *testing.T, options testserver.EtcdOptions) {
+	server := testserver.StartEtcd(t, options)
+	store := storetest.Open(t, etcd.New(server.Client(t)))
+	for i := range 50 {
+		ctx, cancel := context.WithCancel(t.Context())
+		_ = store.Watch(ctx, engine.All, func(engine.Update) { time.AfterFunc(time.Duration(i)*20*time.Microsecond, cancel) })
+		cancel()
+	}
+	store.Eventually("etcd has no stream left", func(context.Context) bool {
+		return server.Metric(t, "etcd_debugging_mvcc_watch_stream_total") == 0
+	})
 }
 
 // A second server stands in for the first one after it has lost its data.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	greatestPatience = 3 * time.Second
 )
 
+// nowhere is the path of a socket that cannot exist.
+const nowhere = os.DevNull + "/reconnecting"
+
 // changingClient is held to change a client, which several stores may share.
 var changingClient sync.Mutex
 
@@ -30,12 +34,21 @@ var changingClient sync.Mutex
 type link struct {
 	client *clientv3.Client
 
-	mu         sync.Mutex
-	patience   time.Duration
-	reconnects int
+	mu          sync.Mutex
+	patience    time.Duration
+	reconnected chan struct{} // closed and replaced at each reconnection
 }
 
-func newLink(client *clientv3.Client) *link { return &link{client: client, patience: leastPatience} }
+func newLink(client *clientv3.Client) *link {
+	return &link{client: client, patience: leastPatience, reconnected: make(chan struct{})}
+}
+
+// nextReconnection returns a channel that is closed when the present connections are given up.
+func (l *link) nextReconnection() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.reconnected
+}
 
 func (l *link) endpoints() []string {
 	changingClient.Lock()
@@ -46,9 +59,9 @@ func (l *link) endpoints() []string {
 // call runs a request, and reconnects if the answer is late. The request carries on meanwhile.
 func (l *link) call(ctx context.Context, request func() error) error {
 	l.mu.Lock()
-	patience, reconnects := l.patience, l.reconnects
+	patience, reconnected := l.patience, l.reconnected
 	l.mu.Unlock()
-	late := time.AfterFunc(patience, func() { l.reconnect(reconnects) })
+	late := time.AfterFunc(patience, func() { l.reconnect(reconnected) })
 	defer late.Stop()
 
 	began := time.Now()
@@ -70,13 +83,18 @@ func (l *link) checkConnection(ctx context.Context) error {
 	if conn == nil || conn.GetState() == connectivity.Ready {
 		return nil
 	}
-	conn.ResetConnectBackoff() // which grows to two minutes in an outage
+	// The backoff grows to two minutes in an outage. gRPC resets it by walking a map of connections
+	// with no lock, so a reconnection at that moment would crash the program.
+	changingClient.Lock()
+	conn.ResetConnectBackoff()
+	changingClient.Unlock()
 	// gRPC reports the last failure until a new attempt succeeds, so give that a moment.
 	moment, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
 	conn.WaitForStateChange(moment, connectivity.TransientFailure)
 	_, err := etcdserverpb.NewClusterClient(conn).MemberList(ctx, &etcdserverpb.MemberListRequest{}, grpc.WaitForReady(false))
-	if failure := status.Convert(err); failure.Code() == codes.Unavailable {
+	// A failure to reach nowhere only shows that a reconnection is under way.
+	if failure := status.Convert(err); failure.Code() == codes.Unavailable && !strings.Contains(failure.Message(), nowhere) {
 		return fmt.Errorf("%s; check the endpoints, their scheme and the certificates", failure.Message())
 	}
 	return nil
@@ -84,13 +102,14 @@ func (l *link) checkConnection(ctx context.Context) error {
 
 // reconnect gives later calls new connections, unless that has been done since the late call began.
 // Calls and streams that are under way keep their old ones.
-func (l *link) reconnect(reconnectsBefore int) {
+func (l *link) reconnect(reconnected chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.reconnects != reconnectsBefore || l.client.ActiveConnection() == nil || l.client.Ctx().Err() != nil {
+	if l.reconnected != reconnected || l.client.ActiveConnection() == nil || l.client.Ctx().Err() != nil {
 		return
 	}
-	l.reconnects++
+	l.reconnected = make(chan struct{})
+	defer close(reconnected)
 	l.patience = min(2*l.patience, greatestPatience)
 
 	// The only way to make gRPC drop a connection is to take its address away. The list is never left
@@ -98,7 +117,7 @@ func (l *link) reconnect(reconnectsBefore int) {
 	changingClient.Lock()
 	defer changingClient.Unlock()
 	endpoints := l.client.Endpoints()
-	l.client.SetEndpoints("unix://" + os.DevNull)
+	l.client.SetEndpoints("unix://" + nowhere)
 	l.client.SetEndpoints(endpoints...)
 }
 

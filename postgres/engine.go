@@ -11,11 +11,13 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/caucus/caucus/engine"
+	"github.com/caucus/caucus/internal/latest"
 )
 
 const (
@@ -63,9 +65,12 @@ func (o opener) Open(cluster string) (engine.Store, error) {
 
 // store implements engine.Confirmer.
 type store struct {
-	pool       *pool
-	statements statements
-	locks      lockHistory
+	pool                 *pool
+	statements           statements
+	locks, announcements lockHistory
+	announced            atomic.Bool
+	// digests are of each scope, as the latest confirmation or question about a silence found them.
+	digests latest.Value[row]
 
 	location, cluster, schema, user string
 }
@@ -88,7 +93,17 @@ func (s *store) read(ctx context.Context, query string) ([]row, error) {
 		s.pool.closeIdle() // the next connection may reach the primary
 		return nil, errStandby
 	}
-	return results[1].Rows, nil
+	return s.lastRows(results), nil
+}
+
+// lastRows returns the rows of the last statement. If another has brought digests, it passes them on.
+func (s *store) lastRows(results []*pgconn.Result) []row {
+	for _, result := range results {
+		if len(result.Rows) == 1 && result.FieldDescriptions[0].Name == digestsColumn {
+			s.digests.Publish(result.Rows[0])
+		}
+	}
+	return results[len(results)-1].Rows
 }
 
 // write runs a statement in a durable transaction. It makes the table if that is missing.
@@ -103,7 +118,7 @@ func (s *store) write(ctx context.Context, statement string) ([]row, error) {
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	return results[len(results)-1].Rows, nil
+	return s.lastRows(results), nil
 }
 
 // ifUnchanged runs a statement that returns one row, or none if the record has changed.
@@ -158,13 +173,32 @@ func (s *store) Delete(ctx context.Context, old engine.Record) error {
 // so its commit waits for the synchronous replicas. A plain read would go on succeeding on a primary
 // that has been cut off and replaced.
 func (s *store) Confirm(ctx context.Context, record engine.Record) error {
-	_, err := s.ifUnchanged(ctx, s.statements.lock(record))
+	_, err := s.ifUnchanged(ctx, s.statements.digests()+s.statements.lock(record))
 	return err
 }
 
 // Silence rests on the row's xmax, in which each lock leaves the ID of its transaction.
 func (s *store) Silence(ctx context.Context, record engine.Record) (time.Duration, error) {
-	rows, err := s.read(ctx, s.statements.lastLock(record.Name))
+	return s.sinceLastLock(ctx, &s.locks, record.Name, s.statements.digests()+s.statements.lastLock(record.Name))
+}
+
+// Announce locks a row of the process's own. A store's first one also deletes the rows of all other
+// processes, so that those of the dead do not pile up. The living make theirs again.
+func (s *store) Announce(ctx context.Context, process string) error {
+	statement := s.statements.announce(process)
+	if !s.announced.Swap(true) {
+		statement = s.statements.forgetProcesses() + statement
+	}
+	_, err := s.write(ctx, statement)
+	return err
+}
+
+func (s *store) Absence(ctx context.Context, process string) (time.Duration, error) {
+	return s.sinceLastLock(ctx, &s.announcements, process, s.statements.lastAnnouncement(process))
+}
+
+func (s *store) sinceLastLock(ctx context.Context, history *lockHistory, name, query string) (time.Duration, error) {
+	rows, err := s.read(ctx, query)
 	if err != nil {
 		return 0, err
 	}
@@ -172,5 +206,5 @@ func (s *store) Silence(ctx context.Context, record engine.Record) (time.Duratio
 	if len(rows) > 0 {
 		transaction = string(rows[0][0])
 	}
-	return s.locks.observe(record.Name, transaction, time.Now()), nil
+	return history.observe(name, transaction, time.Now()), nil
 }

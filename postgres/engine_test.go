@@ -34,10 +34,12 @@ func TestOnOneServer(t *testing.T) {
 			proxy := testserver.NewProxy(t, server.Address)
 			storetest.SurvivesSilence(t, postgres.New(testserver.PostgresDSN(proxy.Address)), proxy)
 		},
-		"confirming leaves no dead rows":    func(t *testing.T) { testNoDeadRows(t, server) },
-		"a dropped table is made again":     func(t *testing.T) { testTableIsMade(t, server) },
-		"a pooled session is left as found": func(t *testing.T) { testPooledSession(t, server) },
-		"faults are named":                  func(t *testing.T) { testFaults(t, server) },
+		"confirming leaves no dead rows":      func(t *testing.T) { testNoDeadRows(t, server) },
+		"a dropped table is made again":       func(t *testing.T) { testTableIsMade(t, server) },
+		"a pooled session is left as found":   func(t *testing.T) { testPooledSession(t, server) },
+		"a change with no notification shows": func(t *testing.T) { testLostNotification(t, server) },
+		"dead processes leave no rows":        func(t *testing.T) { testProcessRows(t, server) },
+		"faults are named":                    func(t *testing.T) { testFaults(t, server) },
 	})
 }
 
@@ -47,11 +49,43 @@ func testNoDeadRows(t *testing.T, server *testserver.Postgres) {
 	record := store.Create(engine.Default)
 	for range 50 {
 		store.Must(store.Confirm(record))
+		store.Must(store.Store.(engine.Confirmer).Announce(t.Context(), "a"))
 	}
-	// Each new version of the row would have a new place.
-	if place := server.Query(t, "SELECT ctid FROM idle.caucus_records"); place != "(0,1)" {
-		t.Errorf("the row has moved to %s", place)
+	// Each new version of a row would have a new place.
+	if places := server.Query(t, "SELECT ctid FROM idle.caucus_records"); places != "(0,1)\n(0,2)" {
+		t.Errorf("the rows have moved to %s", places)
 	}
+}
+
+func testProcessRows(t *testing.T, server *testserver.Postgres) {
+	server.Query(t, "CREATE SCHEMA restarts")
+	for _, process := range []string{"a", "b", "c"} {
+		store := open(t, server.DSN()+"&search_path=restarts")
+		store.Must(store.Store.(engine.Confirmer).Announce(t.Context(), process))
+	}
+	if names := server.Query(t, "SELECT name FROM restarts.caucus_records"); names != "c" {
+		t.Errorf("there are rows for %q", names)
+	}
+}
+
+// The confirmations come often enough to keep the watch from polling of its own accord.
+func testLostNotification(t *testing.T, server *testserver.Postgres) {
+	server.Query(t, "CREATE SCHEMA unheard")
+	store := open(t, server.DSN()+"&search_path=unheard")
+	session, watch := store.Create("session"), store.StartWatch(engine.All)
+	watch.Await(engine.Intact)
+	store.Create("table")
+	watch.Await(engine.Intact)
+	var confirming sync.WaitGroup
+	t.Cleanup(confirming.Wait)
+	confirming.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
+			_ = store.Store.(engine.Confirmer).Confirm(t.Context(), session) // the last is cancelled
+		}
+	})
+	time.Sleep(time.Second) // for the watch to start listening
+	server.Query(t, "DELETE FROM unheard.caucus_records WHERE name = 'table'")
+	watch.Await(engine.Missing)
 }
 
 func testTableIsMade(t *testing.T, server *testserver.Postgres) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/caucus/caucus/internal/latest"
 )
 
 const (
@@ -31,6 +33,8 @@ const (
 type pool struct {
 	config      *pgconn.Config
 	prompt, all chan struct{} // semaphores
+	// late tells of each statement that has gone unanswered for too long.
+	late latest.Value[struct{}]
 
 	mu   sync.Mutex
 	idle []*pgconn.PgConn
@@ -75,7 +79,11 @@ func (p *pool) exec(ctx context.Context, sql string) ([]*pgconn.Result, error) {
 	}
 	defer releaseAll()
 	// Whatever has silenced or broken one connection has probably done so to the idle ones too.
-	defer time.AfterFunc(patience, func() { p.closeIdle(); releasePrompt() }).Stop()
+	defer time.AfterFunc(patience, func() {
+		p.closeIdle()
+		releasePrompt()
+		p.late.Publish(struct{}{})
+	}).Stop()
 
 	conn, err := p.take(ctx)
 	if err != nil {

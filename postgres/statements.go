@@ -14,6 +14,8 @@ const (
 	tableName = "caucus_records"
 	// channel carries the name of a cluster whose records have changed.
 	channel = "caucus"
+	// digestsColumn marks the result of statements.digests among others.
+	digestsColumn = "digests"
 
 	// serverStart differs after each restart, restore and failover. Any of these may have lost the
 	// latest writes, so a row that was written before the server started is suspect. It is part of the
@@ -35,10 +37,14 @@ type row = [][]byte
 // Values are written into the text, and each transaction goes to the server as one message, which the
 // server reads in full before it starts. With parameters it would take several, and a client that was
 // cut off between two of them would keep its row locked, and so block every successor.
-type statements struct{ table, cluster string }
+type statements struct {
+	table, cluster string
+	// processes stands in the column of the cluster for rows that serve only to be locked, as a sign of life.
+	processes string
+}
 
 func newStatements(schema, cluster string) statements {
-	return statements{table: `"` + schema + `".` + tableName, cluster: text(cluster)}
+	return statements{table: `"` + schema + `".` + tableName, cluster: text(cluster), processes: text(cluster + " processes")}
 }
 
 // binary and text quote in hexadecimal, which means the same whatever the settings of the session.
@@ -111,12 +117,36 @@ func (s statements) lastLock(name string) string {
 	return `SELECT xmax FROM ` + s.table + ` WHERE ` + s.named(name)
 }
 
+// announce locks a process's row, which it makes if need be.
+func (s statements) announce(process string) string {
+	return fmt.Sprintf(`INSERT INTO %s VALUES (%s, %s, '', 0, '', 0, '') ON CONFLICT DO NOTHING;
+		SELECT 1 FROM %[1]s WHERE cluster = %[2]s AND name = %[3]s FOR NO KEY UPDATE`, s.table, s.processes, text(process))
+}
+
+func (s statements) lastAnnouncement(process string) string {
+	return `SELECT xmax FROM ` + s.table + ` WHERE cluster = ` + s.processes + ` AND name = ` + text(process)
+}
+
+func (s statements) forgetProcesses() string {
+	return fmt.Sprintf(`DELETE FROM %s WHERE ctid IN (SELECT ctid FROM %[1]s WHERE cluster = %s FOR UPDATE SKIP LOCKED); `, s.table, s.processes)
+}
+
+// digests returns one row, with the digest of each scope in the order of the scopes.
+func (s statements) digests() string {
+	return fmt.Sprintf(`SELECT (%s) AS %s, (%s); `, s.digest(engine.DefaultOnly), digestsColumn, s.digest(engine.All))
+}
+
+// digest changes with any record in the scope.
+func (s statements) digest(scope engine.Scope) string {
+	return fmt.Sprintf(`SELECT coalesce(sum(hashtextextended(name || %s, 0)), 0)::text FROM %s WHERE %s`, revision, s.table, s.within(scope))
+}
+
 // revisions lists each name and its revision, unless their digest is the given one. The digest is in
 // the third column, so an idle poll returns a single row with nothing else in it.
 func (s statements) revisions(scope engine.Scope, digest string) string {
 	return fmt.Sprintf(`WITH r AS (SELECT name, %s AS revision FROM %s WHERE %s),
-		d AS (SELECT coalesce(sum(hashtextextended(name || revision, 0)), 0)::text AS digest FROM r)
-		SELECT name, revision, digest FROM d LEFT JOIN r ON digest <> %s`, revision, s.table, s.within(scope), text(digest))
+		d (digest) AS (%s)
+		SELECT name, revision, digest FROM d LEFT JOIN r ON digest <> %s`, revision, s.table, s.within(scope), s.digest(scope), text(digest))
 }
 
 func (s statements) readEach(names []string) string {

@@ -15,13 +15,15 @@ import (
 	"github.com/caucus/caucus/engine"
 )
 
-// A watch polls. Notifications only make it poll sooner, since they can be lost without notice.
+// A watch polls when it is notified. Notifications can be lost without notice, so a node's regular calls
+// also bring a digest of the records, which serves as a poll that costs no request.
 const (
-	pollWhileListening = time.Second
+	// pollWhileListening is longer than the time between those calls.
+	pollWhileListening = 6 * time.Second
 	pollOtherwise      = 250 * time.Millisecond
 	pollTimeout        = 4 * time.Second
 	// listenerPing is how often a listener checks its connection, and how soon it replaces a broken one.
-	listenerPing = 5 * time.Second
+	listenerPing = 4 * time.Second
 )
 
 var (
@@ -36,6 +38,7 @@ func (s *store) Watch(ctx context.Context, scope engine.Scope, see func(engine.U
 	defer cancel()
 	l := &listener{config: s.pool.config, cluster: s.cluster, changed: make(chan struct{}, 1)}
 	p := &poller{store: s, scope: scope, known: map[string]engine.Revision{}}
+	digests, late := s.digests.Subscribe(ctx), s.pool.late.Subscribe(ctx)
 	for first := true; ; first = false {
 		records, err := p.poll(ctx)
 		if err != nil {
@@ -47,15 +50,22 @@ func (s *store) Watch(ctx context.Context, scope engine.Scope, see func(engine.U
 		if first || len(records) > 0 {
 			see(engine.Update{Records: records, Snapshot: first})
 		}
-		interval := pollOtherwise
-		if l.listening.Load() {
-			interval = pollWhileListening
-		}
-		select {
-		case <-time.After(interval):
-		case <-l.changed:
-		case <-ctx.Done():
-			return ctx.Err()
+		for due := false; !due; {
+			interval, hints := pollOtherwise, (<-chan row)(nil)
+			if l.listening.Load() {
+				interval, hints = pollWhileListening, digests
+			}
+			due = true
+			select {
+			case found := <-hints:
+				due = string(found[scope]) != p.digest
+			case <-late:
+				l.distrust() // its connection may be just as silent
+			case <-time.After(interval):
+			case <-l.changed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
 	}
 }
@@ -138,6 +148,12 @@ func (l *listener) signal() {
 	}
 }
 
+// distrust makes the watch poll often, until a ping is answered.
+func (l *listener) distrust() {
+	l.listening.Store(false)
+	l.signal()
+}
+
 func (l *listener) run(ctx context.Context) {
 	for !errors.Is(l.listen(ctx), errPooled) {
 		select {
@@ -174,10 +190,12 @@ func (l *listener) listen(ctx context.Context) error {
 	if string(results[0].Rows[0][0]) != strconv.FormatUint(uint64(conn.PID()), 10) {
 		return errPooled
 	}
-	defer l.listening.Store(false)
+	defer l.distrust()
 	for {
 		// Listening again changes nothing, and so serves as the ping.
-		if _, err := exec(`LISTEN ` + channel); err != nil {
+		late := time.AfterFunc(patience, l.distrust)
+		_, err := exec(`LISTEN ` + channel)
+		if late.Stop(); err != nil {
 			return err
 		}
 		if !l.listening.Swap(true) {

@@ -36,21 +36,38 @@ func testSilenceFollowsConfirms(f *fixture) {
 		return
 	}
 	record := f.write(holder, named(engine.Default), holding("held"))
-	await := func(what string, confirming bool, reached func(time.Duration) bool) {
+	f.wantHint("Silence", func() error { return holder.Confirm(f.ctx, record) },
+		func() (time.Duration, error) { return follower.Silence(f.ctx, record) })
+}
+
+func testAbsenceFollowsAnnouncements(f *fixture) {
+	candidate, holder, ok := f.confirmers()
+	if !ok {
+		return
+	}
+	f.wantHint("Absence", func() error { return candidate.Announce(f.ctx, "a") }, func() (time.Duration, error) {
+		f.must("Announce of another process", holder.Announce(f.ctx, "b"))
+		return holder.Absence(f.ctx, "a")
+	})
+	f.watch(holder, engine.All).wantSnapshot()
+}
+
+// wantHint checks that an age is short while signs of life are given, and grows while they are not.
+func (f *fixture) wantHint(name string, sign func() error, age func() (time.Duration, error)) {
+	await := func(what string, alive bool) {
 		for {
-			if confirming {
-				f.must("Confirm", holder.Confirm(f.ctx, record))
+			if alive {
+				f.must("giving a sign of life", sign())
 			}
 			time.Sleep(100 * time.Millisecond)
-			silence, err := follower.Silence(f.ctx, record)
-			f.must("waiting for Silence to "+what, err)
-			if reached(silence) {
+			got, err := age()
+			f.must("waiting for "+name+" to "+what, err)
+			if short := got < time.Second; short == alive {
 				return
 			}
 		}
 	}
-	short := func(silence time.Duration) bool { return silence < time.Second }
-	await("be short", true, short)
-	await("grow", false, func(silence time.Duration) bool { return !short(silence) })
-	await("be short again", true, short)
+	await("be short", true)
+	await("grow", false)
+	await("be short again", true)
 }

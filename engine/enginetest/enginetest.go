@@ -22,20 +22,21 @@ const timeout = time.Minute
 func Run(t *testing.T, e engine.Engine) {
 	var running sync.WaitGroup
 	for name, test := range map[string]func(*fixture){
-		"InfoAndCheck":           testInfoAndCheck,
-		"CreateOnce":             testCreateOnce,
-		"SwapOnlyTheLatest":      testSwapOnlyTheLatest,
-		"RevisionsNeverRepeat":   testRevisionsNeverRepeat,
-		"DeleteOnlyTheLatest":    testDeleteOnlyTheLatest,
-		"DataIsOpaque":           testDataIsOpaque,
-		"NamesAreDistinct":       testNamesAreDistinct,
-		"OneWinnerPerRevision":   testOneWinnerPerRevision,
-		"CancelledCallsFail":     testCancelledCallsFail,
-		"WatchShowsEveryKind":    testWatchShowsEveryKind,
-		"WatchKeepsOrder":        testWatchKeepsOrder,
-		"WatchKeepsToItsScope":   testWatchKeepsToItsScope,
-		"ConfirmOnlyTheLatest":   testConfirmOnlyTheLatest,
-		"SilenceFollowsConfirms": testSilenceFollowsConfirms,
+		"InfoAndCheck":                testInfoAndCheck,
+		"CreateOnce":                  testCreateOnce,
+		"SwapOnlyTheLatest":           testSwapOnlyTheLatest,
+		"RevisionsNeverRepeat":        testRevisionsNeverRepeat,
+		"DeleteOnlyTheLatest":         testDeleteOnlyTheLatest,
+		"DataIsOpaque":                testDataIsOpaque,
+		"NamesAreDistinct":            testNamesAreDistinct,
+		"OneWinnerPerRevision":        testOneWinnerPerRevision,
+		"CancelledCallsFail":          testCancelledCallsFail,
+		"WatchShowsEveryKind":         testWatchShowsEveryKind,
+		"WatchKeepsOrder":             testWatchKeepsOrder,
+		"WatchKeepsToItsScope":        testWatchKeepsToItsScope,
+		"ConfirmOnlyTheLatest":        testConfirmOnlyTheLatest,
+		"SilenceFollowsConfirms":      testSilenceFollowsConfirms,
+		"AbsenceFollowsAnnouncements": testAbsenceFollowsAnnouncements,
 	} {
 		running.Go(func() {
 			t.Run(name, func(t *testing.T) {

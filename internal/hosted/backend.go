@@ -135,6 +135,10 @@ func (b *backend) call(request *Request) (result Result) {
 		result.Err = b.store.Delete(ctx, request.Record)
 	case Confirm:
 		result.Err = b.store.(engine.Confirmer).Confirm(ctx, request.Record)
+	case Announce:
+		result.Err = b.store.(engine.Confirmer).Announce(ctx, request.Process)
+	case Absence:
+		result.Silence, result.Err = b.store.(engine.Confirmer).Absence(ctx, request.Process)
 	default:
 		result.Silence, result.Err = b.store.(engine.Confirmer).Silence(ctx, request.Record)
 	}

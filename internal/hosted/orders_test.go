@@ -170,17 +170,23 @@ func TestDrainingAPinnedHolderBeginsOneTerm(t *testing.T) {
 	})
 }
 
-func TestWritingHolderFindsDeadCandidates(t *testing.T) {
-	w := newWorld(t, 1, false)
-	first := w.fleet(election.Default, 5)
-	for _, p := range slices.Clone(w.processes) {
-		if p != first.p {
-			p.crash()
+func TestHolderFindsDeadCandidatesAndLeavesTheLivingAlone(t *testing.T) {
+	bothKinds(t, func(w *world) {
+		w.server.narrowRights = true
+		first, revisions := w.fleet(election.Default, 5), w.server.revisions
+		if w.stays(first, 10*time.Minute); w.server.confirms && w.server.revisions != revisions {
+			w.fail("an idle election made %d writes", w.server.revisions-revisions)
 		}
-	}
-	if w.stays(first, 70*time.Second); len(first.p.snapshot().Table.Sessions) != 1 {
-		w.fail("the dead are still listed")
-	}
+		for _, p := range slices.Clone(w.processes) {
+			if p != first.p {
+				w.run(w.upTo(time.Minute))
+				p.crash()
+				if w.stays(first, 70*time.Second); len(first.p.snapshot().Table.Sessions) != len(w.processes) {
+					w.fail("%s is still listed", p.name)
+				}
+			}
+		}
+	})
 }
 
 func TestOperatorSeesTheDeadAndDeletesTheirElection(t *testing.T) {

@@ -1,6 +1,7 @@
 package hosted
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/caucus/caucus/engine"
@@ -15,6 +16,11 @@ func (t *tableRecord) quarantine() time.Duration {
 		longest = max(longest, s.MaxLease)
 	}
 	return longest
+}
+
+func quarantineReason(wait time.Duration) string {
+	return fmt.Sprintf("the record is new or was rebuilt, so a holder from before it may still be acting; that is waited out once, for %v",
+		wait.Round(100*time.Millisecond))
 }
 
 // rebuild returns the first write of a new epoch, or nil if it is not time for one.

@@ -17,6 +17,8 @@ const (
 	Delete
 	Confirm
 	Silence
+	Announce
+	Absence
 	Watch
 	StopWatch
 )
@@ -26,6 +28,7 @@ type Request struct {
 	Call    Call
 	Record  engine.Record // the one to read, replace, delete, confirm or ask about
 	Next    engine.Record // of a Swap
+	Process string        // of an Announce or an Absence
 	Scope   engine.Scope  // of a Watch
 	Stops   *Request      // of a StopWatch
 	Timeout time.Duration // after which an answer is of no use; a Watch has none
@@ -36,7 +39,7 @@ type Request struct {
 // Result is what a call returned.
 type Result struct {
 	Record  engine.Record
-	Silence time.Duration
+	Silence time.Duration // or an absence
 	Err     error
 }
 

@@ -22,7 +22,8 @@ const (
 
 // rollCall finds the dead among the default election's candidates, which have no lease and write
 // nothing while they wait. They are called when a candidate joins, since it often replaces a dead one,
-// and when a decision rests on one of them. A live one that is taken for dead just joins again.
+// when a decision rests on one of them, and when one seems to be absent. A live one that is taken for
+// dead just joins again.
 type rollCall struct {
 	calledAt map[election.SessionID]clock.Time // when this node first saw the call
 	heardAt  map[election.SessionID]clock.Time
@@ -118,6 +119,11 @@ func (r *rollCall) amend(s *single, d *draft) {
 	}
 	if s.holds() && !m.config.Confirms && m.due(r.lastCallAt.Add(callEvery)) {
 		r.callAll(d)
+	}
+	for _, id := range s.absent {
+		if at, heard := r.heardAt[id]; d.table().Sessions[id] != nil && (!heard || m.now.Sub(at) > callEvery) {
+			r.call(d, id)
+		}
 	}
 	if r.callAt != clock.Never && m.due(r.callAt) {
 		before := len(d.body.Called)

@@ -41,8 +41,8 @@ func (t *tableRecord) refuseExcess() {
 		growth, what := t.growth(op)
 		if growth > 0 && growth > room {
 			outbox.Refuse(t.m.now, serial, fmt.Errorf(
-				"there is no room for %s of election %s: this engine keeps a cluster's elections and checkpoints in %d KiB; use fewer shards, smaller checkpoints or another cluster",
-				what, op.Election, limit>>10))
+				"there is no room for %s of election %s: this engine keeps a cluster's elections and checkpoints in %d KiB, which has room for %d more shards; use fewer shards, smaller checkpoints or another cluster",
+				what, op.Election, limit>>10, max(room-electionBytes-len(op.Election)-candidateBytes, 0)/shardBytes))
 		} else {
 			room -= max(growth, 0)
 		}

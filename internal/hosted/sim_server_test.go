@@ -87,6 +87,11 @@ var errDenied = engine.Denied(errors.New("the role lacks the right to list"))
 func (s *server) serve(p *process, request *hosted.Request) hosted.Result {
 	name := request.Record.Name
 	switch {
+	case request.Call == hosted.Announce:
+		s.confirmed[request.Process] = s.w.now
+		return hosted.Result{}
+	case request.Call == hosted.Absence:
+		return hosted.Result{Silence: s.silence(p, request.Process)}
 	case s.narrowRights && name != engine.Default:
 		return hosted.Result{Err: errDenied}
 	case request.Call == hosted.Read:

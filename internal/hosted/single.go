@@ -31,6 +31,7 @@ type single struct {
 	offeredAt clock.Time
 
 	rollCall
+	presence
 	foreign
 }
 
@@ -118,6 +119,7 @@ func (s *single) step() {
 	case lease.Confirms && !lease.Challenged && !t.leaving:
 		t.confirm(t.record)
 	}
+	s.presence.step(s)
 	t.participant.SetConnected(m.contact.connected() && s.led() && !s.overdue())
 }
 

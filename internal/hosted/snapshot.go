@@ -92,8 +92,7 @@ func (m *Machine) waiting(trouble error) string {
 		case fromLaterRelease(t.Record):
 			return fmt.Sprintf("a later release of Caucus has written %s; upgrade this node", m.config.Info.Location)
 		case t.sound && t.trusted.Quarantine > 0:
-			return fmt.Sprintf("the record is new or was rebuilt, so any earlier holder is being waited out for %v",
-				time.Duration(t.trusted.Quarantine).Round(100*time.Millisecond))
+			return quarantineReason(time.Duration(t.trusted.Quarantine))
 		}
 	}
 	return ""

@@ -136,6 +136,9 @@ func (t *tableRecord) adopt(contents *election.Table) {
 	t.past = slices.DeleteFunc(t.past, func(r retired) bool { return contents.SessionWithKey(r.key) == nil })
 	if newEpoch {
 		t.epochAt = now
+		if wait := time.Duration(t.trusted.Quarantine); wait > 0 && t.Name != engine.Default && t.wanted() {
+			t.m.config.Logger.Info("named elections begin no term yet", "cause", quarantineReason(wait))
+		}
 	}
 	switch s := t.session(); {
 	case p.Session() == 0 && newEpoch:

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -197,9 +200,33 @@ func (e *Etcd) leaderAndIDs() (leader int, ids []uint64) {
 	return leader, ids
 }
 
+// Metric sums one of the first member's metrics over its labels.
+func (e *Etcd) Metric(t testing.TB, name string) (sum float64) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), startWithin)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.Members[0].Endpoint+"/metrics", nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	must(t, err)
+	for line := range strings.Lines(string(page)) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			must(t, err)
+			sum += value
+		}
+	}
+	return sum
+}
+
 func (e *Etcd) enableAuth(password string) {
 	e.t.Helper()
-	ctx, client := e.t.Context(), e.Client(e.t)
+	ctx, cancel := context.WithTimeout(e.t.Context(), startWithin)
+	defer cancel()
+	client := e.Client(e.t)
 	_, err := client.UserAdd(ctx, "root", password)
 	must(e.t, err)
 	_, err = client.RoleAdd(ctx, "root")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,7 +70,9 @@ func sharedDir(t testing.TB) string {
 
 func (p *Postgres) tool(t testing.TB, name string, args ...string) {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(p.programs, name), args...)
+	ctx, cancel := context.WithTimeout(t.Context(), startWithin)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, filepath.Join(p.programs, name), args...)
 	cmd.Env = []string{}
 	dropRoot(cmd)
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -111,23 +114,34 @@ func (p *Postgres) DSN() string { return PostgresDSN(p.Address) }
 // Query runs statements as the superuser, and returns the last one's rows as psql -At would.
 func (p *Postgres) Query(t testing.TB, sql string) string {
 	t.Helper()
-	rows, err := query(t.Context(), p.Address, sql)
+	rows, err := query(t.Context(), p.DSN(), sql)
 	must(t, err)
 	return rows
+}
+
+// Transactions counts those in the database of DSN. It asks from another, so that it does not count
+// itself. A session that is idle may report its latest ones up to 10 s late.
+func (p *Postgres) Transactions(t testing.TB) float64 {
+	t.Helper()
+	text, err := query(t.Context(), p.DSN()+"&dbname=template1", "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = 'postgres'")
+	must(t, err)
+	count, err := strconv.ParseFloat(text, 64)
+	must(t, err)
+	return count
 }
 
 func (p *Process) awaitPostgres(address string) {
 	p.t.Helper()
 	p.await(func() error {
-		_, err := query(p.t.Context(), address, "SELECT 1")
+		_, err := query(p.t.Context(), PostgresDSN(address), "SELECT 1")
 		return err
 	})
 }
 
-func query(ctx context.Context, address, sql string) (string, error) {
+func query(ctx context.Context, dsn, sql string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, PostgresDSN(address))
+	conn, err := pgconn.Connect(ctx, dsn)
 	if err != nil {
 		return "", err
 	}

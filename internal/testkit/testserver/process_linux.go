@@ -1,11 +1,11 @@
 package testserver
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,11 +28,14 @@ func dropRoot(cmd *exec.Cmd) {
 func Pause(t testing.TB, process *os.Process) {
 	must(t, process.Signal(syscall.SIGSTOP))
 	// Its threads run on until each has taken the signal.
-	var err error = unix.EINTR
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_PID, process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	for deadline := time.Now().Add(startWithin); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		var change unix.Siginfo
+		must(t, unix.Waitid(unix.P_PID, process.Pid, &change, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil))
+		if change.Signo != 0 {
+			return
+		}
 	}
-	must(t, err)
+	t.Fatalf("process %d does not stop", process.Pid)
 }
 
 // Resume undoes Pause.

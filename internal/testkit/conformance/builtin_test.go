@@ -14,6 +14,20 @@ import (
 	"github.com/caucus/caucus/web"
 )
 
+// builtinTests runs the suite on fake time while the servers start, and returns the tests that need real
+// sockets. No lease runs out in those, so a long one costs nothing.
+func builtinTests(t *testing.T, _ chan<- backend) tests {
+	rest := tests{}
+	for name, test := range suite {
+		if name == "NearestLeads" || name == "TransferPins" {
+			rest[name] = func(t *testing.T) { test(t, newGroup(t, backend{lease: patience}).withMesh("a", "b", "c")) }
+		} else {
+			t.Run(name, func(t *testing.T) { onFakeTime(t, test) })
+		}
+	}
+	return rest
+}
+
 // onFakeTime runs a test on the built-in engine, with the members a, b and c unless it names others.
 func onFakeTime(t *testing.T, test func(*testing.T, *group)) {
 	synctest.Test(t, func(t *testing.T) {

@@ -57,7 +57,7 @@ func mixedFleet(t *testing.T, s apiServer) {
 	tests := map[string]func(*testing.T){}
 	for i := range 4 {
 		tests[fmt.Sprint(i)] = func(t *testing.T) {
-			g := newGroup(t, s.backend())
+			g := newGroup(t, s.backend()).onRealTime()
 			g.candidates("caucus")
 			term := g.nextOf("caucus")
 			for round := range 2 {
@@ -72,7 +72,7 @@ func mixedFleet(t *testing.T, s apiServer) {
 func thereAndBack(g *group, s apiServer, first *term, round int, planned bool) *term {
 	name, link, own := fmt.Sprint("client-go-", round), testserver.NewProxy(g.t, s.Address), g.members["caucus"]
 	stop := g.clientGo(name, s.config(link.Address, testserver.Admin), leaderelection.LeaderElectionConfig{
-		LeaseDuration: g.lease, RenewDeadline: 4 * time.Second, RetryPeriod: 250 * time.Millisecond, ReleaseOnCancel: planned,
+		LeaseDuration: g.lease, RenewDeadline: 8 * time.Second, RetryPeriod: 500 * time.Millisecond, ReleaseOnCancel: planned,
 	})
 	defer stop()
 	if planned {

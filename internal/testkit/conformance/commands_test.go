@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -27,7 +28,7 @@ func runScripts(t *testing.T, variables map[string]string, names ...string) {
 	for _, name := range names {
 		scripts[name] = func(t *testing.T) {
 			testscript.RunT(serial{t}, testscript.Params{
-				Files: []string{"testdata/" + name + ".txtar"}, RequireExplicitExec: true,
+				Files: []string{"testdata/" + name + ".txtar"}, RequireExplicitExec: true, Deadline: time.Now().Add(hangTime),
 				Setup: func(env *testscript.Env) error {
 					for name, value := range variables {
 						env.Setenv(name, value)
@@ -57,16 +58,18 @@ func etcdCommands(t *testing.T, binary string) {
 		must(t, err)
 		_, err = root.UserGrantRole(ctx, user, user)
 		must(t, err)
-		for _, key := range []string{"/caucus/job", "/caucus/placed"} {
+		for _, key := range []string{"/caucus/job", "/caucus/placed", "/caucus/cron"} {
 			_, err = root.RoleGrantPermission(ctx, user, key, "", right)
 			must(t, err)
 		}
+		_, err = root.RoleGrantPermission(ctx, user, "/caucus/cron/", clientv3.GetPrefixRangeEnd("/caucus/cron/"), right)
+		must(t, err)
 	}
 	runScripts(t, map[string]string{
 		"CAUCUS_ENGINE": "etcd", "CAUCUS_ENDPOINTS": server.Members[0].Endpoint, "CAUCUS_USER": "writer", "CAUCUS_PASSWORD": "sesame",
 		"CAUCUS_CACERT": server.Certificate.CertFile, "CAUCUS_CERT": server.Certificate.CertFile, "CAUCUS_KEY": server.Certificate.KeyFile,
 		"READER": "--user=reader",
-	}, "alone", "placed", "etcd")
+	}, "alone", "placed", "cron", "etcd")
 }
 
 func kubeCommands(t *testing.T, s apiServer) {
@@ -97,4 +100,11 @@ func kubeCommands(t *testing.T, s apiServer) {
 	unreachable.Address, untrusted.Certificate = testserver.FreeAddress(t), testserver.NewCertificate(t)
 	variables["UNREACHABLE"], variables["UNTRUSTED"] = unreachable.Kubeconfig(t, "user0"), untrusted.Kubeconfig(t, "user0")
 	runScripts(t, variables, "alone", "placed", "kube")
+}
+
+// kubeCron has the rights that the manual gives for named elections.
+func kubeCron(t *testing.T, s apiServer) {
+	const user = "user8"
+	s.Grant(t, user, `{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, delete]}`)
+	runScripts(t, map[string]string{"CAUCUS_ENGINE": "kube", "CAUCUS_KUBECONFIG": s.Kubeconfig(t, user)}, "cron")
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/caucus/caucus"
 )
@@ -95,4 +96,14 @@ func operatorMovesTheLead(t *testing.T, g *group, election string) {
 	if len(terms) != 2 || terms[0].Leader != "c" || terms[0].Cause != caucus.CauseTransfer || terms[1].Cause != caucus.CauseDrain {
 		t.Errorf("the history is %+v", history.Terms)
 	}
+}
+
+// A new cluster's first term waits for a lease, here of an hour, and the refusal does not.
+func tooManyShardsAreRefused(t *testing.T, s apiServer) {
+	g := newGroup(t, s.backend())
+	a := g.start("a", withLease(time.Hour))
+	g.standIn(a, "orders", 4096)
+	eventually(t, "the first election exists", func() bool { return len(a.Status().Elections) == 1 })
+	err := a.Shards("more", 1000).Lead(g.patient(), func(context.Context, *caucus.Term) error { return nil })
+	wantError(t, err, "no room for the 1000 shards of election more", "180 KiB", "room for 773 more shards")
 }

@@ -21,16 +21,23 @@ func etcdBackend(server *testserver.Etcd) backend {
 	}
 }
 
-func testEtcdVersions(t *testing.T) {
-	versions := map[string]func(*testing.T){}
+func etcdTests(t *testing.T, servers chan<- backend) tests {
+	all := tests{}
 	for i, binary := range testserver.EtcdBinaries(t) {
-		versions[fmt.Sprint(i, "-", filepath.Base(binary))] = func(t *testing.T) { testEtcd(t, binary) }
+		for name, test := range testsOfEtcdRelease(t, binary, servers) {
+			all[fmt.Sprint(i, "-", filepath.Base(binary), "/", name)] = test
+		}
 	}
-	together(t, versions)
+	all["IdleCostIsLow"] = func(t *testing.T) {
+		server := testserver.StartEtcd(t, testserver.EtcdOptions{Volatile: true})
+		idleCostIsLow(t, etcdBackend(server), func() float64 { return server.Metric(t, "grpc_server_msg_received_total") })
+	}
+	return all
 }
 
-func testEtcd(t *testing.T, binary string) {
+func testsOfEtcdRelease(t *testing.T, binary string, servers chan<- backend) tests {
 	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
+	servers <- etcdBackend(server)
 	client := server.Client(t)
 	tests := onServer(etcdBackend(server), func(t testing.TB, cluster string) {
 		_, err := client.Delete(t.Context(), "/caucus/"+cluster, clientv3.WithPrefix())
@@ -42,14 +49,17 @@ func testEtcd(t *testing.T, binary string) {
 	tests["FollowerOutlivesItsLogin"] = func(t *testing.T) { followerOutlivesItsLogin(t, binary) }
 	tests["ForeignKeyIsLeftAlone"] = func(t *testing.T) { foreignKeyIsLeftAlone(t, client) }
 	tests["RestartResumesNoTerm"] = func(t *testing.T) { restartResumesNoTerm(t, binary) }
-	tests["FaultsOfEtcdsLeader"] = func(t *testing.T) {
-		server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Members: 3, Volatile: true})
-		t.Run("MovesDelayNoFailover", func(t *testing.T) { movesDelayNoFailover(t, server) })
-		t.Run("StallEndsTheTerm", func(t *testing.T) { stallEndsTheTerm(t, server) })
-		t.Run("SilentFollowerChangesNothing", func(t *testing.T) { silentFollowerChangesNothing(t, server) })
+	for name, test := range map[string]func(*testing.T, *testserver.Etcd){
+		"MovesOfEtcdsLeaderDelayNoFailover": movesDelayNoFailover,
+		"StallOfEtcdsLeaderEndsTheTerm":     stallEndsTheTerm,
+		"SilentFollowerChangesNothing":      silentFollowerChangesNothing,
+	} {
+		tests[name] = func(t *testing.T) {
+			test(t, testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Members: 3, Volatile: true}))
+		}
 	}
 	tests["Commands"] = func(t *testing.T) { etcdCommands(t, binary) }
-	together(t, tests)
+	return tests
 }
 
 func restartResumesNoTerm(t *testing.T, binary string) {
@@ -58,7 +68,7 @@ func restartResumesNoTerm(t *testing.T, binary string) {
 	g.candidates("a")
 	first := g.nextOf("a")
 	server.Members[0].Stop()
-	time.Sleep(2 * g.lease)
+	g.sleep(2 * g.lease)
 	if status := g.members["a"].Status(); !first.over() || !strings.Contains(status.Why, "etcd at") {
 		t.Errorf("without etcd, the term is over: %v; and the status says %q", first.over(), status.Why)
 	}
@@ -83,18 +93,18 @@ func idleElectionsWriteNothing(t *testing.T, binary string) {
 	}
 	g.spread("orders", map[string]int{"a": 2, "b": 2, "c": 2})
 	revision := func() int64 {
-		response, err := client.Get(t.Context(), "any")
+		response, err := client.Get(g.patient(), "any")
 		must(t, err)
 		return response.Header.Revision
 	}
 	// A host that stalls for seconds earns a challenge, so one quiet stretch is asked for, not the first.
-	last, since := revision(), time.Now()
+	last, since := revision(), hostClock.now()
 	eventually(t, "nothing is written for longer than a lease", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		if now := revision(); now != last {
-			last, since = now, time.Now()
+			last, since = now, hostClock.now()
 		}
-		return time.Since(since) > g.lease*3/2
+		return hostClock.now().Sub(since) > g.lease*3/2
 	})
 	if len(g.owners("orders")) != 6 || len(g.owners(caucus.DefaultElection)) != 1 {
 		t.Error("the terms did not last")
@@ -151,8 +161,8 @@ func movesDelayNoFailover(t *testing.T, server *testserver.Etcd) {
 	g.cut(g.next().name)
 	// The moves never stop, so a lease that each of them extended would never end.
 	moves := 0
-	for deadline := time.Now().Add(patience); len(g.terms) == 0; time.Sleep(g.lease / 6) {
-		if time.Now().After(deadline) {
+	for deadline := hostClock.now().Add(patience); len(g.terms) == 0; time.Sleep(g.lease / 6) {
+		if hostClock.now() > deadline {
 			t.Fatalf("no successor after %d moves", moves)
 		}
 		server.MoveLeader((server.Leader() + 1) % 3)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/testkit/testserver"
 	"github.com/caucus/caucus/internal/testkit/wan"
@@ -71,11 +72,26 @@ type term struct {
 }
 
 func newGroup(t testing.TB, b backend) *group {
-	return &group{
+	g := &group{
 		backend: b, t: t, cluster: "c" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(),
 		members: map[string]*member{}, terms: make(chan *term, 10_000), tokens: map[shardID]uint64{},
+		parts: inject.Parts{Clock: clock.Now},
 	}
+	if test, ok := t.(*testing.T); ok && b.engine != nil {
+		failIfHung(test)
+		g.parts.Clock = hostClock.now
+	}
+	return g
 }
+
+// onRealTime is for a group that also has candidates whose clock a test cannot choose. A longer lease is
+// all that protects its terms from a busy host.
+func (g *group) onRealTime() *group {
+	g.parts.Clock, g.lease = clock.Now, realTimeLease
+	return g
+}
+
+func (g *group) sleep(span time.Duration) { await(g.parts.Clock, span, nil) }
 
 // withMesh joins the named nodes by an emulated network.
 func (g *group) withMesh(names ...string) *group {
@@ -88,10 +104,6 @@ func (g *group) setRoundTrip(a, b string, roundTrip time.Duration) {
 	g.network.SetDelay(a, b, roundTrip/2)
 	g.network.SetDelay(b, a, roundTrip/2)
 }
-
-// starting lets few nodes start at once. Their handshakes are the suite's main cost, and on a busy host
-// a crowd of them would all time out together.
-var starting = make(chan struct{}, 3)
 
 // start runs a node that does not stand yet.
 func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
@@ -116,12 +128,12 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	for _, change := range changes {
 		change(&config)
 	}
-	if g.engine != nil {
-		starting <- struct{}{}
-		defer func() { <-starting }()
-	}
 	var err error
-	m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
+	eventually(g.t, name+" starts", func() bool {
+		// A node gives up on its server by real time, which a stall of the host uses up.
+		m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
+		return err == nil || !hostClock.stalled.Load()
+	})
 	must(g.t, err)
 	g.t.Cleanup(func() { must(g.t, m.Close()) })
 	g.members[name] = m
@@ -219,10 +231,8 @@ func (g *group) nextOf(name string) *term {
 // stays checks that a term goes on for a while.
 func (g *group) stays(term *term, span time.Duration) {
 	g.t.Helper()
-	select {
-	case <-term.ctx.Done():
+	if await(g.parts.Clock, span, term.ctx.Done()) {
 		g.t.Fatalf("the term of %s ended: %v", term.name, context.Cause(term.ctx))
-	case <-time.After(span):
 	}
 }
 
@@ -285,7 +295,7 @@ func (g *group) client(election string) caucus.Client {
 
 // patient returns a context for a command that must succeed.
 func (g *group) patient() context.Context {
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(inject.With(g.t.Context(), g.parts), 2*patience)
 	g.t.Cleanup(cancel)
 	return ctx
 }

@@ -84,8 +84,9 @@ func (s apiServer) through(t *testing.T, divert *atomic.Bool, writes http.Handle
 	}
 }
 
-func testKubernetes(t *testing.T) {
+func kubeTests(t *testing.T, servers chan<- backend) tests {
 	s := startAPIServer(t)
+	servers <- s.backend()
 	tests := onServer(s.backend(), func(t testing.TB, cluster string) {
 		all, err := s.leases.List(t.Context(), metav1.ListOptions{})
 		must(t, err)
@@ -109,10 +110,12 @@ func testKubernetes(t *testing.T) {
 		"ReleasedBinary":                    releasedOnKubernetes,
 		"MixedFleet":                        mixedFleet,
 		"Commands":                          kubeCommands,
+		"TooManyShardsAreRefused":           tooManyShardsAreRefused,
+		"Cron":                              kubeCron,
 	} {
 		tests[name] = func(t *testing.T) { test(t, s) }
 	}
-	together(t, tests)
+	return tests
 }
 
 func refusedWritesEndTheTerm(t *testing.T, s apiServer) {
@@ -167,7 +170,7 @@ func onlyALongOutageEndsTheTerm(t *testing.T, s apiServer) {
 	g.stays(first, g.lease)
 
 	shared.Cut()
-	time.Sleep(2 * g.lease)
+	g.sleep(2 * g.lease)
 	if !first.over() || len(g.terms) > 0 {
 		t.Errorf("in a long outage, the term is over: %v; and %d more began", first.over(), len(g.terms))
 	}

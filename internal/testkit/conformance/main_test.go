@@ -3,6 +3,7 @@ package conformance
 import (
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -13,8 +14,12 @@ import (
 	"github.com/caucus/caucus/internal/cli"
 )
 
-// patience bounds every wait for something that must happen. It is no measure of speed.
-const patience = 60 * time.Second
+const (
+	// patience bounds every wait for something that must happen. It is no measure of speed.
+	patience = 60 * time.Second
+	// hangTime bounds a whole test, with the closing of its nodes.
+	hangTime = 3 * patience
+)
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
@@ -27,9 +32,21 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
 	for name, test := range tests {
 		running.Go(func() { t.Run(name, test) })
-		time.Sleep(200 * time.Millisecond) // starting is what costs processor time
+		hostClock.stagger()
 	}
 	running.Wait()
+}
+
+// failIfHung ends the program with the stack of every goroutine, if a test has not finished in time.
+func failIfHung(t *testing.T) {
+	finished := make(chan struct{})
+	t.Cleanup(func() { close(finished) })
+	go func() {
+		if !await(hostClock.now, hangTime, finished) {
+			debug.SetTraceback("all")
+			panic(t.Name() + " hangs")
+		}
+	}()
 }
 
 func must(t testing.TB, err error) {
@@ -41,19 +58,22 @@ func must(t testing.TB, err error) {
 
 func receive[T any](t testing.TB, what string, values <-chan T) T {
 	t.Helper()
-	select {
-	case value := <-values:
-		return value
-	case <-time.After(patience):
-		t.Fatalf("gave up waiting for %s", what)
-		panic("unreachable")
+	for deadline := hostClock.now().Add(patience); ; {
+		select {
+		case value := <-values:
+			return value
+		case <-time.After(time.Second):
+			if hostClock.now() > deadline {
+				t.Fatalf("gave up waiting for %s", what)
+			}
+		}
 	}
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := hostClock.now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+		if hostClock.now() > deadline {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

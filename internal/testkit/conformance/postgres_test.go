@@ -15,8 +15,9 @@ func postgresBackend(address string) backend {
 	}}
 }
 
-func testPostgres(t *testing.T) {
+func postgresTests(t *testing.T, servers chan<- backend) tests {
 	server := testserver.StartPostgres(t)
+	servers <- postgresBackend(server.Address)
 	tests := onServer(postgresBackend(server.Address), func(t testing.TB, cluster string) {
 		server.Query(t, fmt.Sprintf("DELETE FROM caucus_records WHERE cluster = '%s'", cluster))
 	})
@@ -26,9 +27,13 @@ func testPostgres(t *testing.T) {
 	tests["TermsOutliveARestart"] = termsOutliveARestart
 	tests["FailoverToALaggingReplica"] = failoverToALaggingReplica
 	tests["Commands"] = func(t *testing.T) {
-		runScripts(t, map[string]string{"CAUCUS_ENGINE": "postgres", "CAUCUS_DSN": server.DSN(), "READER": "--engine=postgres"}, "alone", "placed")
+		runScripts(t, map[string]string{"CAUCUS_ENGINE": "postgres", "CAUCUS_DSN": server.DSN(), "READER": "--engine=postgres"}, "alone", "placed", "cron")
 	}
-	together(t, tests)
+	tests["IdleCostIsLow"] = func(t *testing.T) {
+		server := testserver.StartPostgres(t)
+		idleCostIsLow(t, postgresBackend(server.Address), func() float64 { return server.Transactions(t) })
+	}
+	return tests
 }
 
 func termsOutliveARestart(t *testing.T) {

@@ -56,13 +56,13 @@ func takeOverFromReleased(t *testing.T, g *group, flags func(string) []string) *
 	old.awaitTerm(t)
 	g.candidates("new")
 	eventually(t, "the new node names the old", func() bool { return g.members["new"].Leader().Leader == "old" })
-	if time.Sleep(g.lease * 3 / 2); len(g.terms) > 0 {
+	if time.Sleep(g.lease + time.Second); len(g.terms) > 0 {
 		t.Fatal("the new node took the lead from a live holder")
 	}
 	old.link.Cut()
 	term := g.nextOf("new")
 	old.link.Heal()
-	g.stays(term, g.lease*3/2)
+	g.stays(term, g.lease+time.Second)
 	if last := time.Unix(0, old.last.Load()); last.After(term.began) {
 		t.Errorf("the released binary acted %v into the new term", last.Sub(term.began))
 	}
@@ -71,7 +71,7 @@ func takeOverFromReleased(t *testing.T, g *group, flags func(string) []string) *
 
 func releasedOnEtcd(t *testing.T, server *testserver.Etcd) {
 	flags := func(address string) []string { return []string{"--engine", "etcd", "--endpoints", address} }
-	g := newGroup(t, etcdBackend(server))
+	g := newGroup(t, etcdBackend(server)).onRealTime()
 	term := takeOverFromReleased(t, g, flags)
 	// The new holder does not write while it is idle, so the old binary must not be able to read its record.
 	late := g.startReleased("late", flags)
@@ -88,13 +88,13 @@ func releasedOnKubernetes(t *testing.T, s apiServer) {
 		return []string{"--engine", "kube", "--namespace", namespace, "--kubeconfig", through.Kubeconfig(t, testserver.Admin)}
 	}
 	together(t, map[string]func(*testing.T){
-		"OldThenNew": func(t *testing.T) { takeOverFromReleased(t, newGroup(t, s.backend()), flags) },
+		"OldThenNew": func(t *testing.T) { takeOverFromReleased(t, newGroup(t, s.backend()).onRealTime(), flags) },
 		"NewThenOld": func(t *testing.T) {
-			g := newGroup(t, s.backend())
+			g := newGroup(t, s.backend()).onRealTime()
 			g.candidates("new")
 			term := g.nextOf("new")
 			old := g.startReleased("old", flags)
-			g.stays(term, g.lease*3/2)
+			g.stays(term, g.lease+time.Second)
 			g.cut("new")
 			var lastValid time.Time
 			for now := time.Now(); term.Valid(); now = time.Now() {

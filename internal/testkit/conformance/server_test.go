@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -10,19 +11,22 @@ import (
 )
 
 // onServer adds to the suite what only an engine on a server must do. Erase deletes a cluster's records.
-func onServer(b backend, erase func(t testing.TB, cluster string)) map[string]func(*testing.T) {
-	tests := suite(b)
-	for name, test := range map[string]func(*testing.T, *group){
+func onServer(b backend, erase func(t testing.TB, cluster string)) tests {
+	cases := map[string]func(*testing.T, *group){
 		"HandoverWaitsForNoLease":            handoverWaitsForNoLease,
 		"NamesakesNeverShareATerm":           namesakesNeverShareATerm,
 		"FavouriteWithoutServerIsPassedOver": favouriteWithoutServerIsPassedOver,
 		"SilentConnectionIsReplaced":         silentConnectionIsReplaced,
 		"LateAnswerBeginsNoTerm":             lateAnswerBeginsNoTerm,
 		"DeletedRecordsAreWaitedOut":         func(t *testing.T, g *group) { deletedRecordsAreWaitedOut(t, g, erase) },
-	} {
-		tests[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
+		"DrainOfAPinnedHolderBeginsOneTerm":  drainOfAPinnedHolderBeginsOneTerm,
 	}
-	return tests
+	maps.Copy(cases, suite)
+	all := tests{}
+	for name, test := range cases {
+		all[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
+	}
+	return all
 }
 
 // With leases of an hour, none runs out within the test.
@@ -50,6 +54,19 @@ func deletedRecordsAreWaitedOut(t *testing.T, g *group, erase func(testing.TB, s
 	g.cut("a")
 	erase(t, g.cluster)
 	standInBoth("b") // which has never seen the records
+}
+
+// The lead comes back to a while its old lease would still be running.
+func drainOfAPinnedHolderBeginsOneTerm(t *testing.T, g *group) {
+	g.candidates("a")
+	g.nextOf("a")
+	g.candidates("b")
+	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
+	client := g.client("")
+	must(t, client.Transfer(g.patient(), "b"))
+	g.nextOf("b")
+	must(t, client.Drain(g.patient(), "b"))
+	g.stays(g.nextOf("a"), time.Second)
 }
 
 func namesakesNeverShareATerm(_ *testing.T, g *group) {

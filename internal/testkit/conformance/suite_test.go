@@ -6,73 +6,74 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/testkit/storetest"
 )
 
-// suiteLease lets a term ride out the stalls of a busy machine.
-const suiteLease = 6 * time.Second
+const (
+	suiteLease    = 6 * time.Second
+	realTimeLease = 10 * time.Second
+)
 
+// tests are run side by side.
+type tests = map[string]func(*testing.T)
+
+// TestEngines runs no test until every shared server has started, since that keeps the host busy.
 func TestEngines(t *testing.T) {
-	together(t, map[string]func(*testing.T){
-		"builtin":  func(t *testing.T) { together(t, suite(backend{lease: suiteLease})) },
-		"etcd":     testEtcdVersions,
-		"kube":     testKubernetes,
-		"postgres": testPostgres,
-	})
+	var running, starting sync.WaitGroup
+	started, servers := make(chan struct{}), make(chan backend, 16)
+	for name, start := range map[string]func(*testing.T, chan<- backend) tests{
+		"builtin": builtinTests, "etcd": etcdTests, "kube": kubeTests, "postgres": postgresTests,
+	} {
+		starting.Add(1)
+		ready := sync.OnceFunc(starting.Done)
+		running.Go(func() {
+			defer ready() // it may have been skipped
+			t.Run(name, func(t *testing.T) {
+				all := start(t, servers)
+				ready()
+				<-started
+				together(t, all)
+			})
+		})
+	}
+	starting.Wait()
+	close(servers)
+	var probes []engine.Store
+	for b := range servers {
+		probes = append(probes, storetest.OpenCluster(t, b.engine(t, b.server), "probe"))
+	}
+	hostClock.keepPace(t, probes)
+	close(started)
+	running.Wait()
 }
 
-// suite is what every engine must do. Those on a server do the first part with no peers.
-func suite(b backend) map[string]func(*testing.T) {
-	tests := map[string]func(*testing.T){}
-	for name, test := range map[string]func(*testing.T, *group){
-		"OneLeaderStays":                  oneLeaderStays,
-		"SuccessorWaitsForSlowWork":       successorWaitsForSlowWork,
-		"StuckWorkIsNotReleased":          stuckWorkIsNotReleased,
-		"CutOffLeaderIsReplaced":          cutOffLeaderIsReplaced,
-		"TokensRiseAcrossRestarts":        tokensRiseAcrossRestarts,
-		"UnhealthyLeaderMakesWay":         unhealthyLeaderMakesWay,
-		"NearestLeads":                    nearestLeads,
-		"ShardsSpreadAndFailOver":         shardsSpreadAndFailOver,
-		"CheckpointsAreHandedOn":          checkpointsAreHandedOn,
-		"CountsOfShardsMustAgree":         countsOfShardsMustAgree,
-		"OperatorMovesTheDefaultElection": func(t *testing.T, g *group) { operatorMovesTheLead(t, g, caucus.DefaultElection) },
-		"OperatorMovesANamedElection":     func(t *testing.T, g *group) { operatorMovesTheLead(t, g, "billing") },
-	} {
-		tests[name] = func(t *testing.T) {
-			g := newGroup(t, b)
-			if b.engine == nil {
-				g.withMesh("a", "b", "c")
-			}
-			test(t, g)
-		}
-	}
-	for name, test := range map[string]func(*testing.T, *group){
-		"BetterPlaceTakesTheLead": betterPlaceTakesTheLead,
-		"WitnessesClientsCount":   witnessesClientsCount,
-		"TransferPins":            transferPins,
-	} {
-		tests[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
-	}
-	// These check who leads first. The built-in engine waits only briefly for the better candidates,
-	// which a busy host may be slower to start, so it runs them on fake time.
-	for name, test := range map[string]func(*testing.T, *group){
-		"BestPlacedLeads":          bestPlacedLeads,
-		"PriorityTakesTheLeadBack": priorityTakesTheLeadBack,
-	} {
-		tests[name] = func(t *testing.T) {
-			if b.engine == nil {
-				onFakeTime(t, test)
-			} else {
-				test(t, newGroup(t, b))
-			}
-		}
-	}
-	return tests
+// suite is what every engine must do. Those on a server do it with no peers, unless a test names some.
+var suite = map[string]func(*testing.T, *group){
+	"OneLeaderStays":                  oneLeaderStays,
+	"SuccessorWaitsForSlowWork":       successorWaitsForSlowWork,
+	"StuckWorkIsNotReleased":          stuckWorkIsNotReleased,
+	"CutOffLeaderIsReplaced":          cutOffLeaderIsReplaced,
+	"TokensRiseAcrossRestarts":        tokensRiseAcrossRestarts,
+	"UnhealthyLeaderMakesWay":         unhealthyLeaderMakesWay,
+	"NearestLeads":                    nearestLeads,
+	"ShardsSpreadAndFailOver":         shardsSpreadAndFailOver,
+	"CheckpointsAreHandedOn":          checkpointsAreHandedOn,
+	"CountsOfShardsMustAgree":         countsOfShardsMustAgree,
+	"OperatorMovesTheDefaultElection": func(t *testing.T, g *group) { operatorMovesTheLead(t, g, caucus.DefaultElection) },
+	"OperatorMovesANamedElection":     func(t *testing.T, g *group) { operatorMovesTheLead(t, g, "billing") },
+	"BetterPlaceTakesTheLead":         betterPlaceTakesTheLead,
+	"WitnessesClientsCount":           witnessesClientsCount,
+	"TransferPins":                    transferPins,
+	"BestPlacedLeads":                 bestPlacedLeads,
+	"PriorityTakesTheLeadBack":        priorityTakesTheLeadBack,
 }
 
 func oneLeaderStays(t *testing.T, g *group) {
@@ -98,7 +99,7 @@ func successorWaitsForSlowWork(t *testing.T, g *group) {
 	for _, name := range []string{"a", "b", "c"} {
 		g.stand(g.start(name), func(term *term) {
 			if t.Context().Err() == nil {
-				time.Sleep(g.lease * 3 / 2)
+				g.sleep(g.lease * 3 / 2)
 				lapsed.Store(!term.Valid())
 			}
 		})
@@ -242,7 +243,7 @@ func betterPlaceTakesTheLead(t *testing.T, g *group) {
 }
 
 func transferPins(t *testing.T, g *group) {
-	g.peers, g.secrets = map[string]string{}, []string{caucus.NewSecret()}
+	g.network, g.peers, g.secrets = nil, map[string]string{}, []string{caucus.NewSecret()}
 	conns := map[string]net.PacketConn{}
 	for _, name := range []string{"a", "b", "witness"} {
 		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
@@ -256,9 +257,7 @@ func transferPins(t *testing.T, g *group) {
 	g.nextOf("a")
 	g.stand(g.members["b"])
 	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
-	client := caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
+	ctx, client := g.patient(), caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
 	wantError(t, client.Transfer(ctx, "witness"), "witness")
 	wantError(t, client.Transfer(ctx, "nobody"), `no node named "nobody"`)
 	if g.engine != nil {

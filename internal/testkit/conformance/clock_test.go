@@ -1,0 +1,91 @@
+package conformance
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caucus/caucus/engine"
+	"github.com/caucus/caucus/internal/clock"
+)
+
+const (
+	probePause = 200 * time.Millisecond
+	// stallAllowance is how much of any stall the nodes can notice.
+	stallAllowance = 2 * probePause
+	probeTimeout   = 5 * time.Second
+)
+
+// hostClock is the clock of the nodes' leases and of the tests' waits. It keeps real time, but stands
+// still while the host is too busy to run this process or a server. So a starved host ends no term, and
+// gets fewer requests until it has caught up. A fault that a test causes does not stop it, since the
+// probes go straight to the servers.
+var hostClock = steadyClock{limit: clock.Never}
+
+type steadyClock struct {
+	mu    sync.Mutex
+	limit clock.Time // the real time at which it stops
+	lost  time.Duration
+	// stalled says that it stood still before the latest probes were answered.
+	stalled atomic.Bool
+}
+
+func (c *steadyClock) now() clock.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return min(clock.Now(), c.limit).Add(-c.lost)
+}
+
+func (c *steadyClock) runUntil(limit clock.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stall := max(0, clock.Now().Sub(c.limit))
+	c.lost, c.limit = c.lost+stall, limit
+	c.stalled.Store(stall > 0)
+}
+
+// stagger is the pause between the starts of two tests, which are what costs processor time. It is ten
+// times as long on a host that is falling behind.
+func (c *steadyClock) stagger() {
+	for range 10 {
+		if await(c.now, 100*time.Millisecond, nil); !c.stalled.Load() {
+			return
+		}
+	}
+}
+
+// keepPace lets the clock run only as long as all the servers answer, until the test ends.
+func (c *steadyClock) keepPace(t *testing.T, servers []engine.Store) {
+	var probing sync.WaitGroup
+	t.Cleanup(probing.Wait)
+	probing.Go(func() {
+		for clock.Sleep(t.Context(), probePause) {
+			ctx, cancel := context.WithTimeout(t.Context(), probeTimeout)
+			var round sync.WaitGroup
+			for _, server := range servers {
+				round.Go(func() { _, _ = server.Read(ctx, engine.Default) }) // only the delay matters
+			}
+			round.Wait()
+			cancel()
+			c.runUntil(clock.Now().Add(stallAllowance))
+		}
+		c.runUntil(clock.Never)
+		t.Logf("the host stalled for %v in all", c.lost.Round(time.Second))
+	})
+}
+
+// await waits for a span of a clock's time, and reports whether done was closed first.
+func await(now clock.Source, span time.Duration, done <-chan struct{}) bool {
+	for end := now().Add(span); ; {
+		select {
+		case <-done:
+			return true
+		case <-time.After(max(end.Sub(now()), 50*time.Millisecond)):
+			if now() >= end {
+				return false
+			}
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package conformance
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// idleCostIsLow counts what a server gets from 20 idle replicas at their defaults. The number of shards
+// adds nothing to that, as the simulator and the benchmark show with 1,024.
+func idleCostIsLow(t *testing.T, b backend, requests func() float64) {
+	const replicas, shards, seconds, limit = 20, 40, 20, 15
+	b.lease = 0
+	g := newGroup(t, b)
+	for i := range replicas {
+		g.standIn(g.start(fmt.Sprint("n", i)), "orders", shards)
+	}
+	eventually(t, "every shard has an owner", func() bool { return len(g.owners("orders")) == shards })
+	// The start and any stall cost more, so one quiet stretch is asked for, not the first.
+	var counts []float64
+	eventually(t, "the rate is low", func() bool {
+		g.sleep(time.Second)
+		if counts = append(counts, requests()); len(counts) <= seconds {
+			return false
+		}
+		rate := (counts[len(counts)-1] - counts[len(counts)-1-seconds]) / seconds
+		t.Logf("%.1f requests a second", rate)
+		return rate > 0 && rate <= limit
+	})
+	if owners := len(g.owners("orders")); owners != shards {
+		t.Errorf("only %d shards still have an owner", owners)
+	}
+}

@@ -16,6 +16,7 @@ const (
 	// stallAllowance is how much of any stall the nodes can notice.
 	stallAllowance = 2 * probePause
 	probeTimeout   = 5 * time.Second
+	forGood        = 10_000 * time.Hour
 )
 
 // hostClock is the clock of the nodes' leases and of the tests' waits. It keeps real time, but stands
@@ -38,11 +39,14 @@ func (c *steadyClock) now() clock.Time {
 	return min(clock.Now(), c.limit).Add(-c.lost)
 }
 
-func (c *steadyClock) runUntil(limit clock.Time) {
+// runFor lets the clock run on for a span. It reads the time once, under the lock, or a pause in between
+// would set the clock back.
+func (c *steadyClock) runFor(span time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stall := max(0, clock.Now().Sub(c.limit))
-	c.lost, c.limit = c.lost+stall, limit
+	now := clock.Now()
+	stall := max(0, now.Sub(c.limit))
+	c.lost, c.limit = c.lost+stall, now.Add(span)
 	c.stalled.Store(stall > 0)
 }
 
@@ -69,9 +73,9 @@ func (c *steadyClock) keepPace(t *testing.T, servers []engine.Store) {
 			}
 			round.Wait()
 			cancel()
-			c.runUntil(clock.Now().Add(stallAllowance))
+			c.runFor(stallAllowance)
 		}
-		c.runUntil(clock.Never)
+		c.runFor(forGood)
 		t.Logf("the host stalled for %v in all", c.lost.Round(time.Second))
 	})
 }

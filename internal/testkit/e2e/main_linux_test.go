@@ -37,7 +37,9 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	_ = flag.Set("test.parallel", "24") // the tests mostly wait; the command line can still override it
+	// The tests mostly wait. But their nodes run ahead of this process, which carries some of their
+	// packets, so many more would starve it. The command line can still override this.
+	_ = flag.Set("test.parallel", "16")
 	m.Run()
 }
 

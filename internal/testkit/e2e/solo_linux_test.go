@@ -54,7 +54,7 @@ func TestHealthURLGatesTheLead(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	c.start("a", idle, "--health", server.URL)
+	c.start("a", idle, "--health", server.URL, "--health-timeout", patience.String())
 	c.awaitText("a.log", "HTTP status 503")
 	c.awaitRole("a", caucus.RoleUnhealthy)
 	if terms := c.terms(); len(terms) > 0 {

@@ -186,7 +186,9 @@ func TestMemberOnOneWayLinksNeverAsksForTheLog(t *testing.T) {
 	for seed := range uint64(2) {
 		c := lan(t, seed, "a", "b", "c", "d")
 		c.start()
-		c.Cut = func(from, to *Host) bool { return from.Name == "d" && to.Name != "a" || to.Name == "d" && from.Name != "b" }
+		c.Cut = func(from, to *Host) bool {
+			return from.Name == "d" && to.Name != "a" || to.Name == "d" && from.Name != "b"
+		}
 		c.Drop = func(from string, _ *Host, m *wire.Message) bool {
 			if raft := new(raftpb.Message); from == "d" && proto.Unmarshal(m.GetRaft(), raft) == nil && raft.GetType() == raftpb.MsgPreVote {
 				c.fatalf("d asks for the log")

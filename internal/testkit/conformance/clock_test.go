@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	probePause = 200 * time.Millisecond
+	probePause = 300 * time.Millisecond
 	// stallAllowance is how much of any stall the nodes can notice.
 	stallAllowance = 2 * probePause
 	probeTimeout   = 5 * time.Second
@@ -61,7 +61,7 @@ func (c *steadyClock) stagger() {
 }
 
 // keepPace lets the clock run only as long as all the servers answer, until the test ends.
-func (c *steadyClock) keepPace(t *testing.T, servers []engine.Store) {
+func (c *steadyClock) keepPace(t *testing.T, servers []engine.Engine) {
 	var probing sync.WaitGroup
 	t.Cleanup(probing.Wait)
 	probing.Go(func() {
@@ -69,7 +69,7 @@ func (c *steadyClock) keepPace(t *testing.T, servers []engine.Store) {
 			ctx, cancel := context.WithTimeout(t.Context(), probeTimeout)
 			var round sync.WaitGroup
 			for _, server := range servers {
-				round.Go(func() { _, _ = server.Read(ctx, engine.Default) }) // only the delay matters
+				round.Go(func() { probe(ctx, server) })
 			}
 			round.Wait()
 			cancel()
@@ -78,6 +78,15 @@ func (c *steadyClock) keepPace(t *testing.T, servers []engine.Store) {
 		c.runFor(forGood)
 		t.Logf("the host stalled for %v in all", c.lost.Round(time.Second))
 	})
+}
+
+// probe opens a store of its own, so that it takes as long as a node does that has to reconnect. Only
+// that delay matters.
+func probe(ctx context.Context, server engine.Engine) {
+	if store, err := server.Open("probe"); err == nil {
+		_, _ = store.Read(ctx, engine.Default)
+		store.Close()
+	}
 }
 
 // await waits for a span of a clock's time, and reports whether done was closed first.

@@ -78,7 +78,7 @@ func operatorMovesTheLead(t *testing.T, g *group, election string) {
 	must(t, leads("a").Checkpoint(g.patient(), []byte("keeps the election")))
 	client := g.client(election)
 	wantError(t, client.DeleteElection(g.patient(), election), "still has candidates")
-	must(t, client.Transfer(g.patient(), "c"))
+	g.transfer(client, "c")
 	leads("c")
 	must(t, client.Drain(g.patient(), "c"))
 	last := leads("a")

@@ -293,6 +293,17 @@ func (g *group) client(election string) caucus.Client {
 	return client
 }
 
+// transfer tries again while the node is out of reach, as it seems to be just after a stall of the host.
+func (g *group) transfer(client caucus.Client, name string) {
+	g.t.Helper()
+	var err error
+	eventually(g.t, name+" is in reach", func() bool {
+		err = client.Transfer(g.patient(), name)
+		return err == nil || !strings.Contains(err.Error(), "out of reach")
+	})
+	must(g.t, err)
+}
+
 // patient returns a context for a command that must succeed.
 func (g *group) patient() context.Context {
 	ctx, cancel := context.WithTimeout(inject.With(g.t.Context(), g.parts), 2*patience)

@@ -63,7 +63,7 @@ func drainOfAPinnedHolderBeginsOneTerm(t *testing.T, g *group) {
 	g.candidates("b")
 	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
 	client := g.client("")
-	must(t, client.Transfer(g.patient(), "b"))
+	g.transfer(client, "b")
 	g.nextOf("b")
 	must(t, client.Drain(g.patient(), "b"))
 	g.stays(g.nextOf("a"), time.Second)

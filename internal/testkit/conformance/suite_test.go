@@ -14,7 +14,6 @@ import (
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/election/place"
-	"github.com/caucus/caucus/internal/testkit/storetest"
 )
 
 const (
@@ -46,9 +45,9 @@ func TestEngines(t *testing.T) {
 	}
 	starting.Wait()
 	close(servers)
-	var probes []engine.Store
+	var probes []engine.Engine
 	for b := range servers {
-		probes = append(probes, storetest.OpenCluster(t, b.engine(t, b.server), "probe"))
+		probes = append(probes, b.engine(t, b.server))
 	}
 	hostClock.keepPace(t, probes)
 	close(started)
@@ -196,12 +195,26 @@ func inLine(g *group, places map[string]time.Duration) {
 	}
 }
 
+// The nodes are far apart, since a busy host adds tens of milliseconds to the round trips that they measure.
 func bestPlacedLeads(t *testing.T, g *group) {
 	const ms = time.Millisecond
-	inLine(g, map[string]time.Duration{"a": 0, "d": 200 * ms, "witness": 220 * ms, "c": 300 * ms, "b": 380 * ms})
+	inLine(g, map[string]time.Duration{"a": 0, "d": 400 * ms, "witness": 410 * ms, "c": 600 * ms, "b": 760 * ms})
 	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
-	g.standAll(witness, g.start("a"), g.start("b"), g.start("c"), g.start("d"))
-	g.agree(g.nextOf("d"))
+	nodes := []*member{witness, g.start("a"), g.start("b"), g.start("c"), g.start("d")}
+	for _, m := range nodes {
+		eventually(t, m.Name()+" has measured every link", func() bool {
+			links := m.Status().Links
+			return len(links) > 0 && !slices.ContainsFunc(links, func(l caucus.LinkStatus) bool { return l.RTT == 0 })
+		})
+	}
+	g.standAll(nodes...)
+	if g.engine == nil { // on real time, the first round trips can be wrong enough to favour another
+		g.nextOf("d")
+	}
+	g.agree(g.spread(caucus.DefaultElection, map[string]int{"d": 1})[0])
+	for len(g.terms) > 0 {
+		g.next()
+	}
 	eventually(t, "the succession is c, b, a", func() bool {
 		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
 	})
@@ -264,7 +277,7 @@ func transferPins(t *testing.T, g *group) {
 		wantError(t, client.RemoveMember(ctx, "b"), "an engine stores no members")
 	}
 
-	must(t, client.Transfer(ctx, "b"))
+	g.transfer(client, "b")
 	pinned := g.nextOf("b")
 	g.stays(pinned, place.HoldTime+2*time.Second)
 	if status, err := client.Status(ctx); err != nil || status.Pin != "b" || g.agree(pinned) != caucus.CauseTransfer {

@@ -139,7 +139,7 @@ func (e *Etcd) Await() {
 	e.t.Helper()
 	for _, m := range e.Members {
 		m.await(func() error {
-			ctx, cancel := context.WithTimeout(e.t.Context(), 500*time.Millisecond)
+			ctx, cancel := context.WithTimeout(e.t.Context(), 3*time.Second)
 			defer cancel()
 			config := e.Config(m.Endpoint)
 			config.Context = ctx

@@ -50,11 +50,11 @@ func (c *steadyClock) runFor(span time.Duration) {
 	c.stalled.Store(stall > 0)
 }
 
-// stagger is the pause between the starts of two tests, which are what costs processor time. It is ten
+// stagger is the pause between the starts of two tests, which are what costs processor time. It is five
 // times as long on a host that is falling behind.
 func (c *steadyClock) stagger() {
-	for range 10 {
-		if await(c.now, 100*time.Millisecond, nil); !c.stalled.Load() {
+	for range 5 {
+		if await(c.now, 300*time.Millisecond, nil); !c.stalled.Load() {
 			return
 		}
 	}

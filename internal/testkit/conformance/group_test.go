@@ -116,9 +116,6 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	if _, measuring := g.t.(*testing.B); measuring {
 		config.Logger = nil
 	}
-	if g.network != nil {
-		config.Conn = g.network.Listen(name)
-	}
 	if g.engine == nil {
 		config.DataDir = filepath.Join(g.dir, name)
 	} else {
@@ -130,6 +127,9 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	}
 	var err error
 	eventually(g.t, name+" starts", func() bool {
+		if g.network != nil {
+			config.Conn = g.network.Listen(name) // a start that fails closes it
+		}
 		// A node gives up on its server by real time, which a stall of the host uses up.
 		m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
 		return err == nil || !hostClock.stalled.Load()

@@ -198,7 +198,7 @@ func inLine(g *group, places map[string]time.Duration) {
 // The nodes are far apart, since a busy host adds tens of milliseconds to the round trips that they measure.
 func bestPlacedLeads(t *testing.T, g *group) {
 	const ms = time.Millisecond
-	inLine(g, map[string]time.Duration{"a": 0, "d": 400 * ms, "witness": 410 * ms, "c": 600 * ms, "b": 760 * ms})
+	inLine(g, map[string]time.Duration{"a": 0, "d": 400 * ms, "witness": 410 * ms, "c": 600 * ms, "b": 700 * ms})
 	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
 	nodes := []*member{witness, g.start("a"), g.start("b"), g.start("c"), g.start("d")}
 	for _, m := range nodes {

@@ -3,6 +3,7 @@
 package member
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -197,7 +198,8 @@ func (h logHost) Reaches(id uint64) bool {
 }
 
 func (h logHost) SendTo(id uint64, message *wire.Message, reach route.Reach) {
-	if member := h.host.Membership().WithID(id); member != nil {
+	// This member may need the vote of one that has been removed, to find out that it has been.
+	if member := cmp.Or(h.host.Membership().WithID(id), h.log.Membership().WithID(id)); member != nil {
 		h.host.Send(member.Name, message, reach)
 	} else if name, ok := h.names[id]; ok {
 		h.host.Send(name, message, reach)

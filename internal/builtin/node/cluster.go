@@ -146,7 +146,7 @@ func (n *Node) applied(now clock.Time, membership *wire.Membership) {
 		n.logChanges(n.membership, membership)
 	}
 	n.learn(now, membership)
-	if n.founding {
+	if n.connect(); n.founding {
 		// A founder that told others before its own disk could crash and found a second cluster.
 		n.founding = false
 		n.config.Logger.Info("founded a new cluster", "members", len(membership.Members))
@@ -185,6 +185,12 @@ func (n *Node) connect() {
 	}
 	if n.member != nil {
 		addresses[n.config.Name] = ""
+		// Until this member has applied a removal, its log may need the removed member's vote.
+		for _, member := range n.member.Log().Membership().GetMembers() {
+			if _, known := addresses[member.Name]; !known && len(addresses) < route.MaxNodes {
+				addresses[member.Name] = member.Address
+			}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.config.Peers)) {
 		if _, known := addresses[name]; known || len(addresses) < route.MaxNodes {

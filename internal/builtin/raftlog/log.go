@@ -105,7 +105,8 @@ func (l *Log) Start(now clock.Time) {
 // State returns the applied state, or nil if the member has not joined.
 func (l *Log) State() *state.State { return l.state }
 
-func (l *Log) membership() *wire.Membership {
+// Membership returns the applied one, or nil.
+func (l *Log) Membership() *wire.Membership {
 	if l.state == nil {
 		return nil
 	}
@@ -193,10 +194,21 @@ func (l *Log) Step(now clock.Time, encoded []byte) (from uint64) {
 	case msg.GetType() == raftpb.MsgSnap && msg.GetSnapshot().GetMetadata().GetIndex() > l.Commit():
 		l.fetch(now, msg)
 	default:
+		if kind := msg.GetType(); (kind == raftpb.MsgPreVote || kind == raftpb.MsgVote) && l.leftAlone(msg.GetFrom()) {
+			// It has yet to learn that this member is removed, and cannot without this vote. It has every
+			// committed entry, so whatever more this log holds is no reason to refuse.
+			msg.LogTerm = msg.Term
+		}
 		l.forgotten = l.forgotten && msg.GetType() != raftpb.MsgHeartbeat
 		_ = l.raft.Step(msg) // it refuses only local messages, and answers from former members
 	}
 	return msg.GetFrom()
+}
+
+// leftAlone reports whether this member's removal has left that one as the only voter.
+func (l *Log) leftAlone(id uint64) bool {
+	m := l.Membership()
+	return m.WithID(l.id) == nil && m.WithID(id).GetVoter() && len(m.VoterNames()) == 1
 }
 
 // Tick does what is due, and returns when more will be. Call it after every other call.
@@ -204,7 +216,7 @@ func (l *Log) Tick(now clock.Time) (wake clock.Time) {
 	if now.Add(earlyTick) >= l.tickAt {
 		// A pause of the whole process is not the disk's fault.
 		l.startedAt = min(now, l.startedAt.Add(max(0, now.Sub(l.tickAt))))
-		l.tickAt = max(l.tickAt, now).Add(max(tickEvery, l.membership().Allowance(tickPerMember)))
+		l.tickAt = max(l.tickAt, now).Add(max(tickEvery, l.Membership().Allowance(tickPerMember)))
 		if l.Trouble(now) == "" {
 			l.raft.Tick()
 		}
@@ -286,7 +298,7 @@ func (l *Log) deliver(now clock.Time, msg *raftpb.Message) {
 	case raftpb.MsgSnap:
 		l.sending[msg.GetTo()] = now
 	case raftpb.MsgPreVote, raftpb.MsgPreVoteResp, raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgTimeoutNow:
-		reach = l.membership().Reach() // an election often follows a cut that routing has yet to notice
+		reach = l.Membership().Reach() // an election often follows a cut that routing has yet to notice
 	}
 	l.host.SendTo(msg.GetTo(), &wire.Message{Kind: &wire.Message_Raft{Raft: must(proto.Marshal(msg))}}, reach)
 }

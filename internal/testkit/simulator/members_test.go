@@ -216,3 +216,27 @@ func TestPauseUnderAWriteIsNotBlamedOnTheDisk(t *testing.T) {
 	}
 	c.await("the stall goes unnoticed", 3*time.Second, func() bool { return a.Snapshot().Members[0].Trouble != "" })
 }
+
+// The last member tells the other that its removal is committed, and crashes before its own disk says so.
+// By then it has also sent entries that its own disk lacks.
+func TestLastMemberRecoversFromACrashDuringARemoval(t *testing.T) {
+	c := lan(t, 1, "a", "b")
+	c.Hosts[0].Disk.Init()
+	c.Elections = append(c.Elections, Election{Name: "orders", Shards: 8, SaveEvery: 100 * time.Millisecond})
+	c.start()
+	last := c.logLeader()
+	removed := c.Hosts[1-last.Index]
+	last.Disk.Latency = 200 * time.Millisecond
+	for range 2000 {
+		if _, _ = c.Ask(election.Order{Verb: election.RemoveMember, Node: removed.Name}); len(removed.Snapshot().Members) == 1 {
+			break
+		}
+		c.run(5 * time.Millisecond)
+	}
+	last.Disk.pending, last.Peers = nil, []string{last.Name}
+	c.restart(last.Name)
+	if members := len(last.Snapshot().Members); members != 2 {
+		c.fatalf("its disk has %d members", members)
+	}
+	c.next(c.leading(), 10*time.Second)
+}

@@ -126,6 +126,8 @@ var mutants = []mutant{
 		replace("msg.GetType() == raftpb.MsgPreVote && !l.host.Reaches(msg.GetTo())", "false")},
 	{"a deaf session is given nothing", "ClientThatCannotHearCostsOthersNoTerm", deposed, "builtin/session/renewal.go",
 		replace("round.Deaf = r.unanswered != 0", "round.Deaf = false")},
+	{"a removed member votes for the last one", "LastMemberRecoversFromACrashDuringARemoval", vacant, "builtin/raftlog/log.go",
+		replace("msg.LogTerm = msg.Term", "")},
 	{"members relay for clients", "ClientThatReachesOneMemberKeepsItsTerm", deposed, "builtin/node/post.go",
 		replace("n.member != nil || n.grantAt[name] >= since", "true")},
 	{"any member tells a client of its turn", "ClientSucceedsInTwoHopsThoughItsOwnMemberDies", vacant, "builtin/member/endings.go",

@@ -28,6 +28,8 @@ func joinCaucus(ctx context.Context, s settings) (replica, error) {
 	return caucusReplica{node, s}, err
 }
 
+func (r caucusReplica) connected() bool { return r.node.LocalStatus("").Connected }
+
 func (r caucusReplica) ownShards(ctx context.Context, work func(context.Context, int)) error {
 	failures := make(chan error)
 	for first := 0; first < r.shards; first += shardsPerElection {

@@ -42,6 +42,9 @@ func joinEtcd(ctx context.Context, s settings) (replica, error) {
 	return etcdReplica{session, s}, err
 }
 
+// connected holds from the start, since the session has been granted.
+func (etcdReplica) connected() bool { return true }
+
 // rank returns this replica's place among a shard's campaigners, or -1. A replica's shards have
 // different successors, so that they land evenly when it dies.
 func (r etcdReplica) rank(shard int) int {

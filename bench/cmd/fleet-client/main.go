@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command fleet-client is one replica in the fleet benchmark, on Caucus or on etcd's concurrency
-// package. It prints "ready", starts at the first line of its input, and ends with its input.
+// package. It prints "ready", starts at the first line of its input, prints "joined" once every
+// replica is connected, and ends with its input.
 package main
 
 import (
@@ -23,6 +24,7 @@ import (
 
 // replica is what both systems are asked to do.
 type replica interface {
+	connected() bool
 	// ownShards stands for the shards, and calls work with each one that it wins.
 	ownShards(ctx context.Context, work func(ctx context.Context, shard int)) error
 	// takeAndRelease wins an election that nobody else wants, and gives it up.
@@ -61,17 +63,25 @@ func main() {
 	if _, err := input.ReadString('\n'); err != nil {
 		return
 	}
+	var replicas []replica
 	for range *nodes {
 		r, err := map[string]func(context.Context, settings) (replica, error){"caucus": joinCaucus, "etcd": joinEtcd}[kind](ctx, s)
 		if s.index++; err != nil {
 			log.Fatal(err)
 		}
+		replicas = append(replicas, r)
 		if *callers > 0 {
 			churn(ctx, r, *callers, out)
 		} else {
 			go own(ctx, r, out)
 		}
 	}
+	for _, r := range replicas {
+		for !r.connected() {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+	out.printf("joined\n")
 	_, _ = io.Copy(io.Discard, input)
 }
 

@@ -35,6 +35,7 @@ type fleet struct {
 
 	mu     sync.Mutex
 	ready  int
+	joined []time.Duration // when all the replicas of a client were connected
 	events []event
 	failed error
 	doomed map[int]bool // clients that are meant to end
@@ -125,6 +126,8 @@ func (f *fleet) listen(client int, output io.Reader) {
 		f.mu.Lock()
 		if last = lines.Text(); last == "ready" {
 			f.ready++
+		} else if last == "joined" {
+			f.joined = append(f.joined, beat.Now())
 		} else if len(fields) == 3 {
 			number, numberErr := strconv.Atoi(fields[1])
 			at, atErr := strconv.ParseInt(fields[2], 10, 64)

@@ -66,12 +66,17 @@ func (f *fleet) settle(ctx context.Context, shards int, since time.Duration) (to
 	return at - since, errors.Join(waitErr, err)
 }
 
+// own launches clients, and returns how long it took until all were connected and every shard had an owner.
 func (f *fleet) own(ctx context.Context, processes, nodes, shards int) (time.Duration, error) {
 	start, err := f.launch(ctx, processes, nodes, "--shards", strconv.Itoa(shards))
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = f.await(ctx, func() bool { return len(f.joined) == processes })
 	}
-	return f.settle(ctx, shards, start)
+	if err != nil {
+		return 0, fmt.Errorf("not all clients joined: %w", err)
+	}
+	took, err := f.settle(ctx, shards, start)
+	return max(took, slices.Max(f.joined)-start), err
 }
 
 // calm waits until the servers are all but idle, as when every successor is in its place.

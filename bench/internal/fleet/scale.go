@@ -15,8 +15,9 @@ import (
 
 // Scale measures what Caucus's members use, up to its stated limits.
 func Scale(ctx context.Context, lab part.Lab) error {
-	// With one client, the same sessions hold one shard or all of them.
-	for _, c := range []load{{1, 1, 1}, {1, 1, lab.Shards}, {owners, 1, 10 * lab.Shards}, crowd(lab.Clients / 4), crowd(lab.Clients)} {
+	// With one client, the same sessions hold one shard or all of them. In the largest crowd few lead,
+	// since two cores cannot renew a lease for each.
+	for _, c := range []load{{1, 1, 1}, {1, 1, lab.Shards}, {owners, 1, 10 * lab.Shards}, crowd(lab.Clients/4, 1), crowd(lab.Clients, 20)} {
 		try(ctx, lab, c.String(), "caucus", 75*time.Second, c.run)
 	}
 	try(ctx, lab, "endurance", "caucus", time.Minute+time.Duration(lab.Terms)*200*time.Microsecond, endurance)
@@ -26,10 +27,10 @@ func Scale(ctx context.Context, lab part.Lab) error {
 // load is client processes that are each some clients, and the shards that they share.
 type load struct{ processes, nodes, shards int }
 
-func crowd(clients int) load {
+func crowd(clients, toAShard int) load {
 	const processes = 5
 	nodes := max(1, clients/processes)
-	return load{processes, nodes, processes * nodes}
+	return load{processes, nodes, max(1, processes*nodes/toAShard)}
 }
 
 func (l load) String() string {
@@ -44,7 +45,7 @@ func (l load) run(ctx context.Context, f *fleet) error {
 	if err != nil {
 		return err
 	}
-	record("all owned after, ms", clock.Milliseconds(took))
+	record("cold start, ms", clock.Milliseconds(took))
 	clock.Sleep(ctx, 4*time.Second) // for successors to take their places, and the members' own sessions to slow down
 	start := beat.Now()
 	cpu, traffic, err := f.watch(ctx, f.lab.Window/2)

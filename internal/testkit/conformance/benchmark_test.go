@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -218,16 +216,12 @@ func BenchmarkIdleShards(b *testing.B) {
 	})
 	b.Run("etcd", func(b *testing.B) {
 		server := testserver.StartEtcd(b, testserver.EtcdOptions{Volatile: true})
-		measureIdle(b, "etcd", etcdBackend(server), func() float64 { return etcdMetric(b, server, "grpc_server_msg_received_total") })
-		report(b, "caucus on etcd", "watches of each replica", etcdMetric(b, server, "etcd_debugging_mvcc_watcher_total")/idleReplicas)
+		measureIdle(b, "etcd", etcdBackend(server), func() float64 { return server.Metric(b, "grpc_server_msg_received_total") })
+		report(b, "caucus on etcd", "watches of each replica", server.Metric(b, "etcd_debugging_mvcc_watcher_total")/idleReplicas)
 	})
 	b.Run("postgres", func(b *testing.B) {
 		server := testserver.StartPostgres(b)
-		measureIdle(b, "PostgreSQL", postgresBackend(server.Address), func() float64 {
-			transactions, err := strconv.ParseFloat(server.Query(b, "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database"), 64)
-			must(b, err)
-			return transactions
-		})
+		measureIdle(b, "PostgreSQL", postgresBackend(server.Address), func() float64 { return server.Transactions(b) })
 	})
 }
 
@@ -249,21 +243,4 @@ func measureIdle(b *testing.B, engine string, server backend, requests func() fl
 		report(b, "caucus on "+engine, "idle requests a second, from all", (requests()-before)/span.Seconds())
 	}
 	b.ReportMetric(0, "ns/op")
-}
-
-// etcdMetric sums one of the server's metrics over its labels.
-func etcdMetric(b *testing.B, server *testserver.Etcd, name string) (sum float64) {
-	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, server.Members[0].Endpoint+"/metrics", nil)
-	must(b, err)
-	response, err := http.DefaultClient.Do(request)
-	must(b, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	must(b, err)
-	for _, match := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllSubmatch(page, -1) {
-		value, err := strconv.ParseFloat(string(match[1]), 64)
-		must(b, err)
-		sum += value
-	}
-	return sum
 }

@@ -126,6 +126,11 @@ func startPrograms(ctx context.Context, t *testing.T, programs []program) (comma
 		cmd := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestABusyProgramKeepsItsTerm$", "-test.timeout=0",
 			"-busy.for="+busyFor.String(), fmt.Sprint("-busy.garbage=", *garbage), fmt.Sprint("-busy.tickers=", *tickers))
 		cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=2", programVariable+"="+string(description)), t.Output()
+		if !*busyAll {
+			// On a host that other tests overload, the collector itself is often preempted, and then
+			// blocks every allocation. The long run leaves it on.
+			cmd.Env = append(cmd.Env, "GOGC=off")
+		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		for _, name := range p.Nodes {
 			cmd.ExtraFiles = append(cmd.ExtraFiles, sockets[name])

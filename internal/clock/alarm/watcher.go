@@ -2,6 +2,7 @@ package alarm
 
 import (
 	"runtime"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,7 @@ type watcher struct {
 
 func (w *watcher) add(a *Alarm) {
 	w.setUp.Do(func() {
+		startCollector()
 		w.next = time.AfterFunc(time.Duration(clock.Never), w.serve)
 		for i := range w.spares {
 			w.spares[i] = time.AfterFunc(time.Duration(clock.Never), w.serve)
@@ -75,6 +77,16 @@ func (w *watcher) add(a *Alarm) {
 		w.expectTrial()
 	}
 	w.bookTrials()
+}
+
+// startCollector gets a young program's first collection of garbage over with. That one waits for the
+// collector's goroutines to start, behind the busy ones, and meanwhile blocks all that allocates.
+func startCollector() {
+	const young = 16 << 20
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	if metrics.Read(allocated); allocated[0].Value.Uint64() < young {
+		go runtime.GC()
+	}
 }
 
 func (w *watcher) remove(a *Alarm) {

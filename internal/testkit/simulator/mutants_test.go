@@ -18,7 +18,7 @@ var mutants = []mutant{
 		replace("case claim.Token <= q.lastToken:", "case false:")},
 	{"a withdrawn claim never comes back", "WithdrawnClaimsStayDead", overlap, "election/acting.go",
 		replace(" || claim.Token <= e.floor", "")},
-	{"a release names one claim", "Chaos", overlap, "election/queue.go",
+	{"a release names one claim", "Chaos", token, "election/queue.go",
 		replace("shard.Queue = slices.Delete(shard.Queue, i, i+1)", "shard.Queue = slices.Delete(shard.Queue, 0, i+1)")},
 	{"the release waits for the work", "ReleaseWaitsForTheWork", "cut short", "election/acting.go",
 		replace("now.Add(p.grace)", "now")},

@@ -22,8 +22,9 @@ const (
 	pollWhileListening = 6 * time.Second
 	pollOtherwise      = 250 * time.Millisecond
 	pollTimeout        = 4 * time.Second
-	// listenerPing is how often a listener checks its connection, and how soon it replaces a broken one.
-	listenerPing = 4 * time.Second
+	// listenerPing is how often a listener checks its connection. The digests cover the time between.
+	listenerPing  = 10 * time.Second
+	listenerRetry = 4 * time.Second
 )
 
 var (
@@ -157,7 +158,7 @@ func (l *listener) distrust() {
 func (l *listener) run(ctx context.Context) {
 	for !errors.Is(l.listen(ctx), errPooled) {
 		select {
-		case <-time.After(listenerPing):
+		case <-time.After(listenerRetry):
 		case <-ctx.Done():
 			return
 		}

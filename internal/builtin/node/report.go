@@ -102,6 +102,9 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 		}
 	}
 	voters := len(n.membership.VoterNames())
+	if n.member == nil && len(missing) == voters {
+		return "no member answers; check that they run, and this host's links to " + strings.Join(missing, ", ")
+	}
 	if 2*len(missing) >= voters {
 		return fmt.Sprintf("only %d of %d members can vote, and it takes %d; waiting for %s", voters-len(missing), voters, voters/2+1, strings.Join(missing, ", "))
 	}

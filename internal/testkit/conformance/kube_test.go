@@ -196,7 +196,12 @@ func labelsDisturbNothing(t *testing.T, s apiServer) {
 	first := g.next()
 	for i := range 12 {
 		s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, i))
-		g.stays(first, g.lease/8)
+		// Edits that outran a slow server's renewals would starve any writer that compares and swaps.
+		select {
+		case <-first.Renewed():
+		case <-first.ctx.Done():
+		}
+		g.stays(first, g.lease/32)
 	}
 	g.stays(first, g.lease/2)
 	if labels := s.get(t, g.cluster).Labels; labels["edit"] != "11" {

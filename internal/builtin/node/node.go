@@ -84,6 +84,7 @@ type Node struct {
 	quarantineEnds clock.Time
 
 	trouble, directoryTrouble, portTrouble string
+	note                                   string // what the other members are told
 
 	cluster
 	post

@@ -28,6 +28,15 @@ func (n *Node) noteTrouble(now clock.Time) {
 	if trouble == "" && n.member.Log().Forgotten() {
 		trouble = "its data directory is older than it was; stop it, move the directory away, and start it again"
 	}
+	// Until the log has replaced its old directory, the others would take this member for a voter.
+	note := trouble
+	if note == "" && n.membership.Named(n.config.Name).GetVoter() && n.membership.WithID(n.config.ID) == nil {
+		note = "its data directory is new, so it has no vote until it is admitted again"
+	}
+	if note != n.note {
+		n.note = note
+		n.memberHost.SetNote([]byte(election.Clip(note)))
+	}
 	if trouble == n.trouble {
 		return
 	}
@@ -36,7 +45,6 @@ func (n *Node) noteTrouble(now clock.Time) {
 	} else {
 		n.config.Logger.Info("this member's trouble is over")
 	}
-	n.memberHost.SetNote([]byte(election.Clip(trouble)))
 }
 
 // Snapshot returns the node's account of its cluster. It holds until the next call of the node.

@@ -240,3 +240,20 @@ func TestLastMemberRecoversFromACrashDuringARemoval(t *testing.T) {
 	}
 	c.next(c.leading(), 10*time.Second)
 }
+
+// A rolling restart waits for this, so a wiped member must not pass for the voter that it replaces.
+func TestWipedMemberNeverLooksLikeAHealthyVoter(t *testing.T) {
+	c := lan(t, 1, "a", "b", "c")
+	c.start()
+	observer := c.logLeader()
+	wiped := c.Hosts[(observer.Index+1)%3]
+	wiped.Wipe()
+	wiped.Start()
+	c.run(700 * time.Millisecond)
+	for wiped.Disk.stored.GetSnapshot() == nil {
+		if m := observer.Snapshot().Members[wiped.Index]; m.Reachable && !m.Joining && m.Trouble == "" {
+			c.fatalf("at %v it looks healthy", c.Now)
+		}
+		c.run(50 * time.Millisecond)
+	}
+}

@@ -109,7 +109,12 @@ func (b browser) until(condition string) {
 
 func (b browser) expectSoundLooks(name string) {
 	b.t.Helper()
-	for width, scheme := range map[int64]string{320: "light", 390: "dark", 1280: "light"} {
+	// Each look begins at the width that the last ended at, so it sees the page as a new status drew it.
+	for _, width := range []int64{390, 320, 1280, 390} {
+		scheme := "light"
+		if width == 390 {
+			scheme = "dark"
+		}
 		b.Screen(width, scheme)
 		b.Picture(fmt.Sprint(name, "-", width))
 		// A busy machine makes the node late now and then, and the page is greyed meanwhile.

@@ -6,6 +6,7 @@ import { ballots, members } from "./members.js";
 import { labeller } from "./names.js";
 import { network } from "./network.js";
 import { shards } from "./shards.js";
+import { measureMap } from "./tags.js";
 import { terms } from "./terms.js";
 
 // labelRoom is how many characters of a name fit a member's box on the narrowest screen.
@@ -23,7 +24,11 @@ function change(news) {
   const { status, lost } = state;
   document.title = `${headline()} · Caucus`;
   document.body.classList.toggle("lost", lost);
-  patch(document.getElementById("app"), [masthead(), h("main", {}, hero(), status && cards())]);
+  const draw = () => patch(document.getElementById("app"), [masthead(), h("main", {}, hero(), status && cards())]);
+  // The map's figures are placed for the size that it had, which drawing may change.
+  const size = String(measureMap());
+  draw();
+  if (String(measureMap()) !== size) draw();
 }
 
 function cards() {

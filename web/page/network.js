@@ -27,7 +27,7 @@ export function network({ status, picked, label, change }) {
     }));
   const roundTrip = (name) => links.find((link) => name !== centre && touches(link, centre) && touches(link, name))?.rtt_ms;
   const note = crowded ? `Round trips from ${centre}, in ms. Choose a member to see its own.` : "Round trips, in ms.";
-  const spots = crowded ? [] : placeTags(links, [...places.values()], document.querySelector(".map"));
+  const spots = crowded ? [] : placeTags(links, [...places.values()]);
   const brief = labeller([...linked], spokeRoom), pick = (name) => change({ picked: name });
   return card("network", "Network", controls?.hint ?? note,
     h("div.map", { class: crowded && "crowded" },

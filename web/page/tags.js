@@ -5,10 +5,15 @@ const boxHeight = 50;
 const shares = [0.5, 0.42, 0.58, 0.34, 0.66, 0.27, 0.73, 0.2, 0.8];
 const sidesteps = [0, 12, -12, 24, -24, 38, -38];
 
+// measureMap returns the width and height of the map as it is drawn now, and the width of a member's box.
+export function measureMap() {
+  const map = document.querySelector(".map");
+  return [map?.clientWidth || 400, map?.clientHeight || 300, map?.querySelector(".node")?.offsetWidth ?? 124];
+}
+
 // placeTags returns each link's spot, in percent of the map as the members' places are.
-export function placeTags(links, places, map) {
-  const [width, height] = [map?.clientWidth || 400, map?.clientHeight || 300];
-  const boxWidth = map?.querySelector(".node")?.offsetWidth ?? 124;
+export function placeTags(links, places) {
+  const [width, height, boxWidth] = measureMap();
   const pixels = ({ x, y }) => ({ x: x * width / 100, y: y * height / 100 });
   const taken = places.map((place) => ({ ...pixels(place), width: boxWidth, height: boxHeight }));
   const reach = (a, b, size, other) => Math.max(0, (size + other) / 2 - Math.abs(a - b));

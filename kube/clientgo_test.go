@@ -24,10 +24,10 @@ import (
 	"github.com/caucus/caucus/kube/clientgo"
 )
 
-// These are short, and still ride out a busy machine.
+// These keep real time, so they must ride out a busy machine.
 const (
-	leaseDuration = 6 * time.Second
-	renewDeadline = 4 * time.Second
+	leaseDuration = 12 * time.Second
+	renewDeadline = 10 * time.Second
 	retryPeriod   = time.Second
 )
 

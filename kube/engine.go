@@ -125,35 +125,59 @@ func (s *store) Read(ctx context.Context, name string) (engine.Record, error) {
 	return decode(name, &lease), nil
 }
 
+// ifUnchanged makes a write on the Lease of old. The API server also refuses it after an edit of the
+// Lease's labels or annotations, so it is repeated for as long as the record is at the same revision.
+// Each try names the resource version that was read, so the server still does the comparing.
+func (s *store) ifUnchanged(ctx context.Context, old engine.Record, write func(base engine.Record) error) error {
+	for {
+		if err := write(old); !errors.Is(err, engine.ErrConflict) || old.State != engine.Intact {
+			return err
+		}
+		current, err := s.Read(ctx, old.Name)
+		if err != nil {
+			return err
+		}
+		if current.Revision != old.Revision || s.leaseOf(current).ResourceVersion == s.leaseOf(old).ResourceVersion {
+			return engine.ErrConflict
+		}
+		old = current
+	}
+}
+
 func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Record, error) {
 	if err := s.Info().CheckSize(old.Name, next.Data); err != nil {
 		return engine.Record{}, err
 	}
-	// An update carries the old Lease's UID too. Without it, it would create a Lease that was deleted.
-	lease := s.encode(old, next, time.Now())
-	verb, request := "update", s.request(http.MethodPut).Name(lease.Name)
-	if old.Revision == "" {
-		verb, request = "create", s.request(http.MethodPost)
-	}
 	var written coordinationv1.Lease
-	err := s.do(ctx, request.Param("fieldManager", fieldManager).Body(lease)).Into(&written)
-	switch {
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		return engine.Record{}, engine.ErrConflict
-	case err != nil:
-		return engine.Record{}, s.explain(verb, err)
+	err := s.ifUnchanged(ctx, old, func(base engine.Record) error {
+		// An update carries the old Lease's UID too. Without it, it would create a Lease that was deleted.
+		lease := s.encode(base, next, time.Now())
+		verb, request := "update", s.request(http.MethodPut).Name(lease.Name)
+		if base.Revision == "" {
+			verb, request = "create", s.request(http.MethodPost)
+		}
+		err := s.do(ctx, request.Param("fieldManager", fieldManager).Body(lease)).Into(&written)
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+			return engine.ErrConflict
+		}
+		return s.explain(verb, err)
+	})
+	if err != nil {
+		return engine.Record{}, err
 	}
 	return decode(old.Name, &written), nil
 }
 
 func (s *store) Delete(ctx context.Context, old engine.Record) error {
-	lease := s.leaseOf(old)
-	unchanged := &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}
-	err := s.do(ctx, s.request(http.MethodDelete).Name(lease.Name).Body(&metav1.DeleteOptions{Preconditions: unchanged})).Error()
-	if apierrors.IsConflict(err) || notFound(err) {
-		return engine.ErrConflict
-	}
-	return s.explain("delete", err)
+	return s.ifUnchanged(ctx, old, func(base engine.Record) error {
+		lease := s.leaseOf(base)
+		unchanged := &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}
+		err := s.do(ctx, s.request(http.MethodDelete).Name(lease.Name).Body(&metav1.DeleteOptions{Preconditions: unchanged})).Error()
+		if apierrors.IsConflict(err) || notFound(err) {
+			return engine.ErrConflict
+		}
+		return s.explain("delete", err)
+	})
 }
 
 func (s *store) explain(verb string, err error) error {

@@ -51,6 +51,8 @@ func TestOnAnAPIServer(t *testing.T) {
 		},
 		"versions of 19 digits": s.testLongVersions,
 		"what others write":     s.testWhatOthersWrite,
+		"edited metadata":       s.testEditedMetadata,
+		"undone edits":          s.testUndoneEdits,
 		"saved copies":          s.testSavedCopies,
 		"a stripped label":      s.testStrippedLabel,
 		"what client-go sees":   s.testWhatClientGoSees,
@@ -121,7 +123,6 @@ func (s apiServer) testWhatOthersWrite(t *testing.T) {
 		edit func(*lease)
 		want engine.Record
 	}{
-		"a label":             {func(l *lease) { l.Labels = map[string]string{"team": "a"} }, engine.Record{State: engine.Intact, Holder: held.Holder, Lease: held.Lease}},
 		"a shorter duration":  {func(l *lease) { l.Spec = spec(held.Holder, 1, 1) }, engine.Record{State: engine.Intact, Holder: held.Holder, Lease: held.Lease}},
 		"client-go takes":     {func(l *lease) { l.Spec = spec("b", 15, 2) }, engine.Record{State: engine.Foreign, Holder: "b", Lease: 15 * time.Second}},
 		"client-go releases":  {func(l *lease) { l.Spec = spec("", 1, 2) }, engine.Record{State: engine.Foreign, Lease: time.Second}},
@@ -156,9 +157,70 @@ func (s apiServer) testWhatOthersWrite(t *testing.T) {
 				t.Errorf("the record is %+v", got)
 			}
 			store.Write(got, held)
-			if after := store.Want(engine.Default, engine.Intact).Native.(*lease); fmt.Sprint(after.Labels) != fmt.Sprint(edited.Labels) {
-				t.Errorf("the labels have become %v", after.Labels)
-			}
+			store.Want(engine.Default, engine.Intact)
+		})
+	}
+}
+
+// edit changes the store's default Lease as another program does.
+func (s apiServer) edit(t *testing.T, store *storetest.Store, change func(*coordinationv1.Lease)) {
+	t.Helper()
+	lease, err := s.leases().Get(t.Context(), store.Cluster, metav1.GetOptions{})
+	store.Must(err)
+	change(lease)
+	_, err = s.leases().Update(t.Context(), lease, metav1.UpdateOptions{})
+	store.Must(err)
+}
+
+func (s apiServer) testEditedMetadata(t *testing.T) {
+	store := storetest.Open(t, s.as(testserver.Admin))
+	first, watch := store.Create(engine.Default), store.StartWatch(engine.DefaultOnly)
+	watch.Await(engine.Intact)
+	s.edit(t, store, func(l *coordinationv1.Lease) { l.Labels, l.Annotations["note"] = map[string]string{"team": "a"}, "b" })
+	if got := store.Want(engine.Default, engine.Intact); got.Revision != first.Revision {
+		t.Errorf("the revision has gone from %s to %s", first.Revision, got.Revision)
+	}
+	second := store.Write(first, storetest.Held)
+	if written := second.Native.(*coordinationv1.Lease); written.Labels["team"] != "a" || written.Annotations["note"] != "b" {
+		t.Errorf("the edit is gone from %+v", written.ObjectMeta)
+	}
+	if shown := watch.Await(engine.Intact); shown.Revision != second.Revision {
+		t.Errorf("the watch shows the revision %s, and not %s", shown.Revision, second.Revision)
+	}
+	s.edit(t, store, func(l *coordinationv1.Lease) { l.Labels = nil })
+	_, err := store.Swap(t.Context(), first, storetest.Held)
+	store.WantConflict(err)
+	store.WantConflict(store.Delete(t.Context(), first))
+	store.Must(store.Delete(t.Context(), second))
+}
+
+// Whoever had begun to wait for the holder before these edits must not take the Lease after them.
+func (s apiServer) testUndoneEdits(t *testing.T) {
+	type lease = coordinationv1.Lease
+	take := func(l *lease) {
+		l.Spec.HolderIdentity, l.Spec.LeaseTransitions, l.Spec.RenewTime = new("b"), new(int32(2)), new(metav1.NowMicro())
+	}
+	for name, c := range map[string]struct{ do, afterUndo func(*lease) }{
+		"client-go takes":        {take, func(*lease) {}},
+		"no time of renewal":     {take, func(l *lease) { l.Spec.RenewTime = nil }},
+		"no managed fields":      {take, func(l *lease) { l.ManagedFields = []metav1.ManagedFieldsEntry{{}} }},
+		"the holder is cleared":  {func(l *lease) { l.Spec.HolderIdentity = nil }, func(*lease) {}},
+		"the duration is cut":    {func(l *lease) { l.Spec.LeaseDurationSeconds = new(int32(1)) }, func(*lease) {}},
+		"the data is taken away": {func(l *lease) { delete(l.Annotations, "caucus/data") }, func(*lease) {}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := storetest.Open(t, s.as(testserver.Admin))
+			before := store.Create(engine.Default)
+			s.edit(t, store, c.do)
+			s.edit(t, store, func(l *lease) {
+				version := l.ResourceVersion
+				before.Native.(*lease).DeepCopyInto(l) // with its managed fields
+				l.ResourceVersion = version
+				c.afterUndo(l)
+			})
+			_, err := store.Swap(t.Context(), before, storetest.Held)
+			store.WantConflict(err)
+			store.WantConflict(store.Delete(t.Context(), before))
 		})
 	}
 }

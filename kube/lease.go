@@ -2,9 +2,12 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
 	"math"
 	"slices"
@@ -66,6 +69,7 @@ func decode(name string, lease *coordinationv1.Lease) engine.Record {
 		record.State, record.Token = foreignState(lease)
 	case transitions == own.Transitions && record.Holder == own.Holder && sound:
 		record.State, record.Lease = engine.Intact, own.Lease
+		record.Revision = cmp.Or(intactRevision(lease, own), record.Revision)
 	default:
 		// Someone has cleared or changed the holder, who may not know. A client-go candidate does that
 		// when it releases a Lease that it has already lost.
@@ -88,13 +92,34 @@ func decodeData(text string, own header) (data []byte, sound bool) {
 	return data, true
 }
 
+// intactRevision returns a revision that an edit of labels, or of other programs' annotations, leaves as
+// it is. It returns "" if the API server has not noted that Caucus set the time of renewal.
+//
+// The nonce alone would not do: client-go could take the Lease, and someone then put its fields back. But a
+// field that another program changes or removes stops being Caucus's until Caucus next writes, whatever
+// value it is given later. So the list of Caucus's fields is part of the revision.
+func intactRevision(lease *coordinationv1.Lease, own header) engine.Revision {
+	for _, entry := range lease.ManagedFields {
+		if entry.Manager == fieldManager && manages(entry, "renewTime") {
+			state, _ := json.Marshal([]any{entry.FieldsV1, lease.Spec}) // both came from JSON
+			return engine.Revision(fmt.Sprintf("%s/%s/%.8x", lease.UID, own.Nonce, sha256.Sum256(state)))
+		}
+	}
+	return ""
+}
+
 // copied reports whether the header was put there by something other than Caucus, as when a saved
-// copy of the Lease is applied. The API server notes who last changed each field.
+// copy of the Lease is applied.
 func copied(lease *coordinationv1.Lease) bool {
 	return slices.ContainsFunc(lease.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		fields, _ := json.Marshal(entry.FieldsV1) // it is JSON already
-		return entry.Manager != fieldManager && bytes.Contains(fields, []byte(`"f:`+headerAnnotation+`"`))
+		return entry.Manager != fieldManager && manages(entry, headerAnnotation)
 	})
+}
+
+// manages reports whether the API server has noted the entry's program as the last to change a field.
+func manages(entry metav1.ManagedFieldsEntry, field string) bool {
+	fields, _ := json.Marshal(entry.FieldsV1) // it is JSON already
+	return bytes.Contains(fields, []byte(`"f:`+field+`"`))
 }
 
 // foreignState judges a Lease that Caucus was not the last to take.

@@ -19,7 +19,7 @@ import (
 // EtcdBinaries returns the path list in CAUCUS_TEST_ETCD, or else the etcd on PATH.
 func EtcdBinaries(t testing.TB) []string {
 	t.Helper()
-	return binaries(t, "CAUCUS_TEST_ETCD", "etcd")
+	return programs(t, "CAUCUS_TEST_ETCD", "etcd")
 }
 
 // EtcdOptions describes a cluster. The zero value is one member, in the clear and open to all.

@@ -5,5 +5,5 @@ import "testing"
 // Helm returns the program named by CAUCUS_TEST_HELM, or else the helm on PATH.
 func Helm(t testing.TB) string {
 	t.Helper()
-	return binaries(t, "CAUCUS_TEST_HELM", "helm")[0]
+	return Program(t, "CAUCUS_TEST_HELM", "helm")
 }

@@ -29,7 +29,7 @@ type Kube struct {
 // and waits until it serves the namespace "default".
 func StartKube(t testing.TB) *Kube {
 	t.Helper()
-	binary := binaries(t, "CAUCUS_TEST_KUBE_APISERVER", "kube-apiserver")[0]
+	binary := Program(t, "CAUCUS_TEST_KUBE_APISERVER", "kube-apiserver")
 	etcds := EtcdBinaries(t)
 	etcd := StartEtcd(t, EtcdOptions{Binary: etcds[len(etcds)-1], Volatile: true})
 	tokens := fmt.Appendf(nil, "%s,%[1]s,%[1]s,system:masters\n", Admin)

@@ -18,7 +18,7 @@ const isolatedAddress = "192.0.2.1"
 // own process it runs the test again in that namespace, and returns "", on which the test must return.
 func StartMariaDB(t *testing.T) (address string) {
 	t.Helper()
-	program := binaries(t, "CAUCUS_TEST_MARIADB", "mariadbd")[0]
+	program := Program(t, "CAUCUS_TEST_MARIADB", "mariadbd")
 	if os.Getenv("CAUCUS_TEST_ISOLATED") == "" {
 		runIsolated(t)
 		return ""
@@ -53,7 +53,7 @@ func runIsolated(t *testing.T) {
 	cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS // Go makes the mounts private
 	switch output, err := cmd.CombinedOutput(); {
 	case errors.Is(err, syscall.EPERM):
-		missing(t, "a network namespace needs root")
+		Missing(t, "a network namespace needs root")
 	case err != nil:
 		t.Fatalf("in its own namespace: %v\n%s", err, output)
 	}

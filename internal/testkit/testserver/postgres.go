@@ -37,7 +37,7 @@ func PostgresDSN(address string) string {
 // waits until it serves. initdb must be in the same folder. Root runs it as nobody.
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	program, err := filepath.EvalSymlinks(binaries(t, "CAUCUS_TEST_POSTGRES", "postgres")[0])
+	program, err := filepath.EvalSymlinks(Program(t, "CAUCUS_TEST_POSTGRES", "postgres"))
 	must(t, err)
 	dir := sharedDir(t)
 	p := &Postgres{programs: filepath.Dir(program), data: filepath.Join(dir, "data")}
@@ -170,7 +170,7 @@ func (b *PgBouncer) DSN() string { return PostgresDSN(b.Address) }
 // each transaction the next of three sessions, so that a client which relies on its session fails.
 func StartPgBouncer(t testing.TB, server *Postgres) *PgBouncer {
 	t.Helper()
-	program := binaries(t, "CAUCUS_TEST_PGBOUNCER", "pgbouncer")[0]
+	program := Program(t, "CAUCUS_TEST_PGBOUNCER", "pgbouncer")
 	b, dir := &PgBouncer{Address: FreeAddress(t)}, sharedDir(t)
 	host, port, _ := strings.Cut(b.Address, ":")
 	_, serverPort, _ := strings.Cut(server.Address, ":")

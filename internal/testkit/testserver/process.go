@@ -4,40 +4,19 @@
 package testserver
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 )
 
 // startWithin allows for a machine that is very busy.
 const startWithin = 90 * time.Second
-
-// binaries returns the paths listed in an environment variable, or else the program on PATH.
-func binaries(t testing.TB, variable, program string) []string {
-	t.Helper()
-	if list := os.Getenv(variable); list != "" {
-		return filepath.SplitList(list)
-	}
-	path, err := exec.LookPath(program)
-	if err != nil {
-		missing(t, fmt.Sprintf("%s is not on PATH, and %s is not set", program, variable))
-	}
-	return []string{path}
-}
-
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CAUCUS_TEST_ALL") == "1" {
-		t.Fatal(what)
-	}
-	t.Skip(what)
-}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -46,12 +25,19 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// FreeAddress returns a loopback address that nothing listens on. Its port is below those that
-// systems give to outgoing connections, so it stays free while a server restarts.
+// portsGiven has each port that FreeAddress has tried. One that nothing listens on yet may be spoken for.
+var portsGiven sync.Map
+
+// FreeAddress returns a loopback address that nothing listens on, and that it has not returned before. Its
+// port is below those that systems give to outgoing connections, so it stays free while a server restarts.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for range 100 {
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(11000+rand.IntN(21000)))
+		port := 11000 + rand.IntN(21000)
+		if _, given := portsGiven.LoadOrStore(port, true); given {
+			continue
+		}
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 		if listener, err := net.Listen("tcp", address); err == nil {
 			must(t, listener.Close())
 			return address

@@ -14,7 +14,7 @@ func dieWithParent() *syscall.SysProcAttr { return nil }
 func dropRoot(*exec.Cmd) {}
 
 // Pause skips the test.
-func Pause(t testing.TB, _ *os.Process) { missing(t, "pausing a process needs Linux") }
+func Pause(t testing.TB, _ *os.Process) { Missing(t, "pausing a process needs Linux") }
 
 // Resume does nothing.
 func Resume(testing.TB, *os.Process) {}

@@ -23,13 +23,13 @@ func Released(t testing.TB) string {
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		missing(t, "CAUCUS_TEST_RELEASED is not set, and "+err.Error())
+		Missing(t, "CAUCUS_TEST_RELEASED is not set, and "+err.Error())
 	}
 	path := filepath.Join(cache, "caucus-ci", "caucus-"+releasedCommit)
 	if _, err := os.Stat(path); err == nil {
 		return path
 	}
-	if os.Getenv("CAUCUS_TEST_ALL") != "1" {
+	if !allWanted() {
 		t.Skip("CAUCUS_TEST_RELEASED is not set, and only CAUCUS_TEST_ALL=1 builds commit " + releasedCommit)
 	}
 	must(t, os.MkdirAll(filepath.Dir(path), 0o700))

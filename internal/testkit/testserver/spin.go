@@ -1,16 +1,11 @@
 package testserver
 
-import (
-	"os"
-	"testing"
-)
+import "testing"
 
 // Spin returns the path of the model checker, which needs a C compiler too. Its searches take most of
 // a minute, so it must be asked for: by CAUCUS_TEST_SPIN, or by CAUCUS_TEST_ALL if it is on PATH.
 func Spin(t testing.TB) string {
 	t.Helper()
-	if os.Getenv("CAUCUS_TEST_SPIN") == "" && os.Getenv("CAUCUS_TEST_ALL") != "1" {
-		t.Skip("CAUCUS_TEST_SPIN is not set")
-	}
-	return binaries(t, "CAUCUS_TEST_SPIN", "spin")[0]
+	OnlyIfAsked(t, "CAUCUS_TEST_SPIN")
+	return Program(t, "CAUCUS_TEST_SPIN", "spin")
 }

@@ -76,7 +76,7 @@ func caucusOn(engine string, server backend, rideOut time.Duration) rival {
 	return rival{"caucus on " + engine, server, rideOut, func(g *group, name string) (*testserver.Proxy, func()) {
 		m := g.start(name)
 		g.stand(m)
-		return m.link, func() { must(g.t, m.Close()) }
+		return m.proxy(), func() { must(g.t, m.Close()) }
 	}}
 }
 
@@ -162,7 +162,7 @@ func measureFleet(b *testing.B, system rival, phase time.Duration) (result fleet
 	// replace lets the term settle, strikes it, and returns the time until the next.
 	replace := func(strike func(name string)) time.Duration {
 		g.stays(term, 4*time.Second+phase)
-		start := time.Now()
+		start := g.parts.Clock()
 		strike(term.name)
 		term = g.next()
 		return term.began.Sub(start)
@@ -223,6 +223,10 @@ func BenchmarkIdleShards(b *testing.B) {
 		server := testserver.StartPostgres(b)
 		measureIdle(b, "PostgreSQL", postgresBackend(server.Address), func() float64 { return server.Transactions(b) })
 	})
+	b.Run("pgbouncer", func(b *testing.B) {
+		server := testserver.StartPostgres(b)
+		measureIdle(b, "PgBouncer", postgresBackend(testserver.StartPgBouncer(b, server).Address), func() float64 { return server.Transactions(b) })
+	})
 }
 
 const idleReplicas = 20
@@ -241,6 +245,10 @@ func measureIdle(b *testing.B, engine string, server backend, requests func() fl
 		before := requests()
 		time.Sleep(span)
 		report(b, "caucus on "+engine, "idle requests a second, from all", (requests()-before)/span.Seconds())
+		start = time.Now()
+		g.close("n0")
+		eventually(b, "every shard has an owner again", func() bool { return len(g.owners("orders")) == shards })
+		b.Logf("a replica's shards were handed over in %v", time.Since(start).Round(10*time.Millisecond))
 	}
 	b.ReportMetric(0, "ns/op")
 }

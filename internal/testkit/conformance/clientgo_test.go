@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,17 +15,38 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/testkit/testserver"
 )
+
+// timedLock knows when a client-go candidate's lease ends, which client-go does not tell. In a mixed
+// fleet a Caucus node makes the Lease, so only updates matter.
+type timedLock struct {
+	resourcelock.Interface
+	deadline atomic.Int64
+}
+
+func (l *timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	sent := clock.Now()
+	err := l.Interface.Update(ctx, record)
+	if err == nil {
+		l.deadline.Store(int64(sent.Add(time.Duration(record.LeaseDurationSeconds) * time.Second)))
+	}
+	return err
+}
+
+func (l *timedLock) remaining() time.Duration { return clock.Time(l.deadline.Load()).Sub(clock.Now()) }
 
 // clientGo runs a candidate of client-go's until stop is called or its first term ends, as a real
 // one exits then.
 func (g *group) clientGo(name string, config *rest.Config, timing leaderelection.LeaderElectionConfig) (stop func()) {
-	timing.Lock = &resourcelock.LeaseLock{
+	lock := &timedLock{Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: g.cluster},
 		Client:     leases.NewForConfigOrDie(config),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: name},
-	}
+	}}
+	timing.Lock = lock
 	running, stopElector := context.WithCancel(logr.NewContext(context.WithoutCancel(g.t.Context()), logr.Discard()))
 	stopping, stop := context.WithCancel(g.t.Context())
 	var work sync.Mutex
@@ -37,7 +59,9 @@ func (g *group) clientGo(name string, config *rest.Config, timing leaderelection
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(stopping, cancel)()
-		defer close(g.begin(ctx, name, nil).returned)
+		term := &term{id: shardID{election: caucus.DefaultElection}, name: name, ctx: ctx, remaining: lock.remaining, returned: make(chan struct{})}
+		defer close(term.returned)
+		g.begin(term, clock.Now())
 		<-ctx.Done()
 	}}
 	// client-go releases without waiting for the work, so a careful program stops that first.

@@ -102,3 +102,22 @@ func await(now clock.Source, span time.Duration, done <-chan struct{}) bool {
 		}
 	}
 }
+
+// A clock that went back would make a term valid again after its successor had begun.
+func TestSteadyClockNeverGoesBack(t *testing.T) {
+	c := steadyClock{limit: clock.Never}
+	var stalling sync.WaitGroup
+	for range 4 {
+		stalling.Go(func() {
+			for i := range 5000 {
+				before := c.now()
+				c.runFor(time.Duration(i%3) * time.Microsecond)
+				if back := before.Sub(c.now()); back > 0 {
+					t.Errorf("it went back by %v", back)
+					return
+				}
+			}
+		})
+	}
+	stalling.Wait()
+}

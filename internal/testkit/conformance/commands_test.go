@@ -44,7 +44,10 @@ func runScripts(t *testing.T, variables map[string]string, names ...string) {
 	together(t, scripts)
 }
 
-func TestEngineFlags(t *testing.T) { runScripts(t, nil, "flags") }
+func TestEngineFlags(t *testing.T) {
+	t.Parallel()
+	runScripts(t, nil, "flags")
+}
 
 func etcdCommands(t *testing.T, binary string) {
 	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true, TLS: true, RootPassword: "root-password"})

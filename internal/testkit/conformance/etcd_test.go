@@ -39,10 +39,7 @@ func testsOfEtcdRelease(t *testing.T, binary string, servers chan<- backend) tes
 	server := testserver.StartEtcd(t, testserver.EtcdOptions{Binary: binary, Volatile: true})
 	servers <- etcdBackend(server)
 	client := server.Client(t)
-	tests := onServer(etcdBackend(server), func(t testing.TB, cluster string) {
-		_, err := client.Delete(t.Context(), "/caucus/"+cluster, clientv3.WithPrefix())
-		must(t, err)
-	})
+	tests := onServer(etcdBackend(server))
 	tests["ReleasedBinary"] = func(t *testing.T) { releasedOnEtcd(t, server) }
 	tests["IdleElectionsWriteNothing"] = func(t *testing.T) { idleElectionsWriteNothing(t, binary) }
 	tests["TokensRiseAcrossARestore"] = func(t *testing.T) { tokensRiseAcrossARestore(t, binary) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/caucus/caucus"
@@ -19,15 +20,15 @@ import (
 	"github.com/caucus/caucus/internal/testkit/wan"
 )
 
-// backend is an engine, as a test needs it. With no server, it is the built-in one.
+// backend is an engine, as a test needs it. With no engine, it is the built-in one.
 type backend struct {
 	lease  time.Duration
-	server string
+	server string // empty for an engine in memory
 	// engine returns one that reaches the server at the given address.
 	engine func(t testing.TB, address string) caucus.Engine
 }
 
-// group is the nodes of one cluster. It checks the promises of safety as each term begins.
+// group is the nodes of one cluster.
 type group struct {
 	backend
 	t       testing.TB
@@ -36,58 +37,54 @@ type group struct {
 	secrets []string
 	peers   map[string]string // nil for no mesh
 	network *wan.Network      // nil for real sockets
+	// places has the round trip from each node to the start of a line. Those that it lacks are at the start.
+	places  map[string]time.Duration
 	members map[string]*member
 	parts   inject.Parts
 
-	terms   chan *term
-	mu      sync.Mutex
-	history []*term
-	tokens  map[shardID]uint64
-	// Two terms of client-go's can overlap. With ReleaseOnCancel, a leader that is cut off tries to
-	// release before it tells its work to stop.
-	clientGoOverlaps int
+	*oracle
 }
 
-type shardID struct {
-	election string
-	shard    int
+// link is a node's way to its server.
+type link interface {
+	Cut()
+	HoldAnswers()
+	Heal()
 }
 
 type member struct {
 	*caucus.Node
-	link *testserver.Proxy // to the server
+	link link
 	// resign ends the node's Lead, and does not wait for it.
 	resign func()
-}
-
-// term is one call of a candidate's work.
-type term struct {
-	*caucus.Term // nil for client-go's
-	id           shardID
-	name         string
-	ctx          context.Context
-	began        time.Time
-	returned     chan struct{}
-	stuck        bool // its work outlasts the lease on purpose
 }
 
 func newGroup(t testing.TB, b backend) *group {
 	g := &group{
 		backend: b, t: t, cluster: "c" + strings.ToLower(rand.Text()[:8]), dir: t.TempDir(),
-		members: map[string]*member{}, terms: make(chan *term, 10_000), tokens: map[shardID]uint64{},
-		parts: inject.Parts{Clock: clock.Now},
+		members: map[string]*member{},
+		parts:   inject.Parts{Clock: clock.Now}, oracle: newOracle(t.Errorf),
 	}
-	if test, ok := t.(*testing.T); ok && b.engine != nil {
+	if test, ok := t.(*testing.T); ok && b.server != "" {
 		failIfHung(test)
-		g.parts.Clock = hostClock.now
+		g.parts.Clock, g.paced = hostClock.now, true
 	}
 	return g
+}
+
+// onFakeTime runs a test of a backend that needs no socket. The bubble fails it if a goroutine is left.
+func onFakeTime(t *testing.T, b backend, test func(*testing.T, *group)) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGroup(t, b)
+		g.parts.Clock, g.paced = clock.Runtime(), true
+		test(t, g)
+	})
 }
 
 // onRealTime is for a group that also has candidates whose clock a test cannot choose. A longer lease is
 // all that protects its terms from a busy host.
 func (g *group) onRealTime() *group {
-	g.parts.Clock, g.lease = clock.Now, realTimeLease
+	g.parts.Clock, g.paced, g.lease = clock.Now, false, realTimeLease
 	return g
 }
 
@@ -100,10 +97,8 @@ func (g *group) withMesh(names ...string) *group {
 	return g
 }
 
-func (g *group) setRoundTrip(a, b string, roundTrip time.Duration) {
-	g.network.SetDelay(a, b, roundTrip/2)
-	g.network.SetDelay(b, a, roundTrip/2)
-}
+// proxy is the link of a node on a real server.
+func (m *member) proxy() *testserver.Proxy { return m.link.(*testserver.Proxy) }
 
 // start runs a node that does not stand yet.
 func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
@@ -116,11 +111,15 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	if _, measuring := g.t.(*testing.B); measuring {
 		config.Logger = nil
 	}
-	if g.engine == nil {
+	switch {
+	case g.engine == nil:
 		config.DataDir = filepath.Join(g.dir, name)
-	} else {
-		m.link = testserver.NewProxy(g.t, g.server)
-		config.Engine = g.engine(g.t, m.link.Address)
+	case g.server == "":
+		link := &memoryLink{server: g.engine(g.t, "")}
+		m.link, config.Engine = link, link
+	default:
+		proxy := testserver.NewProxy(g.t, g.server)
+		m.link, config.Engine = proxy, g.engine(g.t, proxy.Address)
 	}
 	for _, change := range changes {
 		change(&config)
@@ -128,7 +127,7 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 	var err error
 	eventually(g.t, name+" starts", func() bool {
 		if g.network != nil {
-			config.Conn = g.network.Listen(name) // a start that fails closes it
+			config.Conn = g.listen(name) // a start that fails closes it
 		}
 		// A node gives up on its server by real time, which a stall of the host uses up.
 		m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
@@ -152,8 +151,9 @@ func (g *group) standIn(m *member, election string, shards int, stop ...func(*te
 	g.t.Cleanup(leading.Wait)
 	leading.Go(func() {
 		_ = m.Shards(election, shards).Lead(ctx, func(ctx context.Context, own *caucus.Term) error {
-			term := g.begin(ctx, m.Name(), own)
+			term := caucusTerm(ctx, m.Name(), own)
 			defer close(term.returned)
+			g.begin(term, g.parts.Clock())
 			<-ctx.Done()
 			for _, step := range stop {
 				step(term)
@@ -176,40 +176,6 @@ func (g *group) candidates(names ...string) {
 func (g *group) standAll(members ...*member) {
 	for _, m := range members {
 		g.stand(m)
-	}
-}
-
-func (g *group) begin(ctx context.Context, name string, own *caucus.Term) *term {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	next := &term{Term: own, name: name, ctx: ctx, began: time.Now(), returned: make(chan struct{})}
-	if next.id = (shardID{election: caucus.DefaultElection}); own != nil {
-		next.id = shardID{own.Election(), own.Shard()}
-		if own.Token() <= g.tokens[next.id] || own.Token() >= 1<<53 {
-			g.t.Errorf("%s has the token %d, after %d", name, own.Token(), g.tokens[next.id])
-		}
-		g.tokens[next.id] = own.Token()
-	}
-	for _, earlier := range g.history {
-		switch acts := earlier.Term != nil && earlier.Valid() || !earlier.stuck && !earlier.over(); {
-		case earlier.id != next.id || !acts:
-		case earlier.Term == nil && own == nil:
-			g.clientGoOverlaps++
-		default:
-			g.t.Errorf("a term of %s began during one of %s", name, earlier.name)
-		}
-	}
-	g.history = append(g.history, next)
-	g.terms <- next
-	return next
-}
-
-func (t *term) over() bool {
-	select {
-	case <-t.returned:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -309,19 +275,6 @@ func (g *group) patient() context.Context {
 	ctx, cancel := context.WithTimeout(inject.With(g.t.Context(), g.parts), 2*patience)
 	g.t.Cleanup(cancel)
 	return ctx
-}
-
-// owners returns the running terms of an election, by shard.
-func (g *group) owners(election string) map[int]*term {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	owners := map[int]*term{}
-	for _, term := range g.history {
-		if term.id.election == election && term.ctx.Err() == nil {
-			owners[term.id.shard] = term
-		}
-	}
-	return owners
 }
 
 // spread waits until each node holds as many shards as given, and returns the terms.

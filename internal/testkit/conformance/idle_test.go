@@ -30,4 +30,6 @@ func idleCostIsLow(t *testing.T, b backend, requests func() float64) {
 	if owners := len(g.owners("orders")); owners != shards {
 		t.Errorf("only %d shards still have an owner", owners)
 	}
+	g.close("n0")
+	eventually(t, "the idle nodes take over the shards of one that has left", func() bool { return len(g.owners("orders")) == shards })
 }

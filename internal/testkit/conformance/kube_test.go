@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -87,15 +86,7 @@ func (s apiServer) through(t *testing.T, divert *atomic.Bool, writes http.Handle
 func kubeTests(t *testing.T, servers chan<- backend) tests {
 	s := startAPIServer(t)
 	servers <- s.backend()
-	tests := onServer(s.backend(), func(t testing.TB, cluster string) {
-		all, err := s.leases.List(t.Context(), metav1.ListOptions{})
-		must(t, err)
-		for _, lease := range all.Items {
-			if strings.HasPrefix(lease.Name, cluster) {
-				must(t, s.leases.Delete(t.Context(), lease.Name, metav1.DeleteOptions{}))
-			}
-		}
-	})
+	tests := onServer(s.backend())
 	for name, test := range map[string]func(*testing.T, apiServer){
 		"RefusedWritesEndTheTerm":           refusedWritesEndTheTerm,
 		"UnansweredRenewalEndsTheTerm":      unansweredRenewalEndsTheTerm,
@@ -190,22 +181,34 @@ func rivalWaitsTheHoldersLength(t *testing.T, s apiServer) {
 	}
 }
 
+// Several edits come between any two renewals. They end no term, and hold up no failover.
 func labelsDisturbNothing(t *testing.T, s apiServer) {
 	g := newGroup(t, s.backend())
 	g.candidates("a", "b")
-	first := g.next()
-	for i := range 12 {
-		s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, i))
-		// Edits that outran a slow server's renewals would starve any writer that compares and swaps.
-		select {
-		case <-first.Renewed():
-		case <-first.ctx.Done():
-		}
-		g.stays(first, g.lease/32)
+	first, edits := g.next(), 0
+	editUntil := func(what string, holds func() bool) {
+		eventually(t, what, func() bool {
+			edits++
+			sent := time.Now()
+			s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, edits))
+			// However slow the server is, a read and a write fit between two edits.
+			time.Sleep(3 * time.Since(sent))
+			return holds()
+		})
 	}
-	g.stays(first, g.lease/2)
-	if labels := s.get(t, g.cluster).Labels; labels["edit"] != "11" {
-		t.Errorf("the labels are %v", labels)
+	editUntil("two leases have passed", func() bool { return g.parts.Clock().Sub(first.began) > 2*g.lease })
+	g.stays(first, 0)
+	t.Logf("%d edits in %v", edits, 2*g.lease)
+	g.cut(first.name)
+	editUntil("there is a successor", func() bool { return len(g.terms) > 0 })
+	second := g.next()
+	recovered, err := second.RecoveredAt(g.patient())
+	must(t, err)
+	if recovered.After(first.date) {
+		t.Errorf("the record was taken for lost %v into the first term", recovered.Sub(first.date))
+	}
+	if labels := s.get(t, g.cluster).Labels; labels["edit"] != fmt.Sprint(edits) {
+		t.Errorf("after %d edits the labels are %v", edits, labels)
 	}
 }
 

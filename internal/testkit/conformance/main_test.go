@@ -89,6 +89,7 @@ func wantError(t testing.TB, err error, parts ...string) {
 }
 
 func TestImportsLinkOnlyWhatTheyNeed(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/caucus/caucus"
 	for _, c := range []struct {
 		pkg, has string

@@ -16,8 +16,22 @@ import (
 	"github.com/caucus/caucus/internal/inject"
 )
 
-// This needs no server. The bubble fails the test if Close leaves a goroutine.
-func TestEngineInMemory(t *testing.T) {
+// TestInMemory runs the servers' suite on fake time, with holders that renew by writing and by confirming.
+func TestInMemory(t *testing.T) {
+	t.Parallel()
+	for kind, confirms := range map[string]bool{"writes": false, "confirms": true} {
+		for name, test := range hostedSuite() {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				server := &engine.Memory{Confirms: confirms}
+				onFakeTime(t, backend{lease: suiteLease, engine: func(testing.TB, string) caucus.Engine { return server }}, test)
+			})
+		}
+	}
+}
+
+// The nodes use the engine directly. The bubble fails the test if Close leaves a goroutine.
+func TestEachLeavingNodeHandsOver(t *testing.T) {
 	for _, confirms := range []bool{false, true} {
 		for name, shards := range map[string]int{caucus.DefaultElection: 1, "orders": 6} {
 			t.Run(fmt.Sprintf("%s/confirms=%v", name, confirms), func(t *testing.T) {

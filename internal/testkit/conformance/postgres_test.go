@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/caucus/caucus"
@@ -18,9 +17,7 @@ func postgresBackend(address string) backend {
 func postgresTests(t *testing.T, servers chan<- backend) tests {
 	server := testserver.StartPostgres(t)
 	servers <- postgresBackend(server.Address)
-	tests := onServer(postgresBackend(server.Address), func(t testing.TB, cluster string) {
-		server.Query(t, fmt.Sprintf("DELETE FROM caucus_records WHERE cluster = '%s'", cluster))
-	})
+	tests := onServer(postgresBackend(server.Address))
 	tests["ThroughPgBouncer"] = func(t *testing.T) {
 		shardsSpreadAndFailOver(t, newGroup(t, postgresBackend(testserver.StartPgBouncer(t, server).Address)))
 	}
@@ -32,6 +29,10 @@ func postgresTests(t *testing.T, servers chan<- backend) tests {
 	tests["IdleCostIsLow"] = func(t *testing.T) {
 		server := testserver.StartPostgres(t)
 		idleCostIsLow(t, postgresBackend(server.Address), func() float64 { return server.Transactions(t) })
+	}
+	tests["IdleCostIsLowThroughPgBouncer"] = func(t *testing.T) {
+		server := testserver.StartPostgres(t)
+		idleCostIsLow(t, postgresBackend(testserver.StartPgBouncer(t, server).Address), func() float64 { return server.Transactions(t) })
 	}
 	return tests
 }

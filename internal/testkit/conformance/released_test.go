@@ -63,8 +63,8 @@ func takeOverFromReleased(t *testing.T, g *group, flags func(string) []string) *
 	term := g.nextOf("new")
 	old.link.Heal()
 	g.stays(term, g.lease+time.Second)
-	if last := time.Unix(0, old.last.Load()); last.After(term.began) {
-		t.Errorf("the released binary acted %v into the new term", last.Sub(term.began))
+	if last := time.Unix(0, old.last.Load()); last.After(term.date) {
+		t.Errorf("the released binary acted %v into the new term", last.Sub(term.date))
 	}
 	return term
 }

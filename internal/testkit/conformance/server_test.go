@@ -1,29 +1,35 @@
 package conformance
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/election/place"
 )
 
-// onServer adds to the suite what only an engine on a server must do. Erase deletes a cluster's records.
-func onServer(b backend, erase func(t testing.TB, cluster string)) tests {
+// hostedSuite adds to the suite what only an engine that keeps records must do.
+func hostedSuite() map[string]func(*testing.T, *group) {
 	cases := map[string]func(*testing.T, *group){
 		"HandoverWaitsForNoLease":            handoverWaitsForNoLease,
 		"NamesakesNeverShareATerm":           namesakesNeverShareATerm,
 		"FavouriteWithoutServerIsPassedOver": favouriteWithoutServerIsPassedOver,
-		"SilentConnectionIsReplaced":         silentConnectionIsReplaced,
 		"LateAnswerBeginsNoTerm":             lateAnswerBeginsNoTerm,
-		"DeletedRecordsAreWaitedOut":         func(t *testing.T, g *group) { deletedRecordsAreWaitedOut(t, g, erase) },
+		"DeletedRecordsAreWaitedOut":         deletedRecordsAreWaitedOut,
 		"DrainOfAPinnedHolderBeginsOneTerm":  drainOfAPinnedHolderBeginsOneTerm,
 	}
 	maps.Copy(cases, suite)
-	all := tests{}
-	for name, test := range cases {
+	return cases
+}
+
+// onServer returns the tests that every real server must pass.
+func onServer(b backend) tests {
+	all := tests{"SilentConnectionIsReplaced": func(t *testing.T) { silentConnectionIsReplaced(t, newGroup(t, b)) }}
+	for name, test := range hostedSuite() {
 		all[name] = func(t *testing.T) { test(t, newGroup(t, b)) }
 	}
 	return all
@@ -42,7 +48,28 @@ func handoverWaitsForNoLease(_ *testing.T, g *group) {
 	g.nextOf("c")
 }
 
-func deletedRecordsAreWaitedOut(t *testing.T, g *group, erase func(testing.TB, string)) {
+// erase deletes all of the cluster's records.
+func (g *group) erase() {
+	store, err := g.engine(g.t, g.server).Open(g.cluster)
+	must(g.t, err)
+	defer store.Close()
+	eventually(g.t, "no record is left", func() (empty bool) {
+		ctx, cancel := context.WithCancel(g.patient())
+		defer cancel()
+		_ = store.Watch(ctx, engine.All, func(update engine.Update) { // it ends with the first update
+			if update.Snapshot {
+				empty = len(update.Records) == 0
+				for _, record := range update.Records {
+					_ = store.Delete(ctx, record) // the next look shows whether that worked
+				}
+			}
+			cancel()
+		})
+		return empty
+	})
+}
+
+func deletedRecordsAreWaitedOut(_ *testing.T, g *group) {
 	standInBoth := func(name string) {
 		m := g.start(name)
 		g.stand(m)
@@ -52,7 +79,7 @@ func deletedRecordsAreWaitedOut(t *testing.T, g *group, erase func(testing.TB, s
 	}
 	standInBoth("a")
 	g.cut("a")
-	erase(t, g.cluster)
+	g.erase()
 	standInBoth("b") // which has never seen the records
 }
 
@@ -90,8 +117,8 @@ func silentConnectionIsReplaced(_ *testing.T, g *group) {
 	first := g.nextOf("a")
 	g.candidates("b")
 	g.agree(first)
-	g.members["a"].link.Silence()
-	g.members["b"].link.Silence()
+	g.members["a"].proxy().Silence()
+	g.members["b"].proxy().Silence()
 	g.stays(first, g.lease*3/2)
 	g.close("a")
 	g.nextOf("b")

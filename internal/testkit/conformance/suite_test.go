@@ -3,7 +3,6 @@ package conformance
 import (
 	"context"
 	"errors"
-	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -14,28 +13,35 @@ import (
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/election/place"
+	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 const (
 	suiteLease    = 6 * time.Second
 	realTimeLease = 10 * time.Second
+	// offerPeriod is how long a node on a server may take to pass on a round trip that it has measured.
+	offerPeriod = 5 * time.Second
 )
 
 // tests are run side by side.
 type tests = map[string]func(*testing.T)
 
-// TestEngines runs no test until every shared server has started, since that keeps the host busy.
-func TestEngines(t *testing.T) {
+var serverVariables = map[string]string{"etcd": "CAUCUS_TEST_ETCD", "kube": "CAUCUS_TEST_KUBE_APISERVER", "postgres": "CAUCUS_TEST_POSTGRES"}
+
+// TestOnServers waits out real leases for over a minute, so a server that is merely on PATH is not used.
+// It runs no test until every shared server has started, since that keeps the host busy.
+func TestOnServers(t *testing.T) {
 	var running, starting sync.WaitGroup
 	started, servers := make(chan struct{}), make(chan backend, 16)
 	for name, start := range map[string]func(*testing.T, chan<- backend) tests{
-		"builtin": builtinTests, "etcd": etcdTests, "kube": kubeTests, "postgres": postgresTests,
+		"etcd": etcdTests, "kube": kubeTests, "postgres": postgresTests,
 	} {
 		starting.Add(1)
 		ready := sync.OnceFunc(starting.Done)
 		running.Go(func() {
 			defer ready() // it may have been skipped
 			t.Run(name, func(t *testing.T) {
+				testserver.OnlyIfAsked(t, serverVariables[name])
 				all := start(t, servers)
 				ready()
 				<-started
@@ -121,7 +127,7 @@ func stuckWorkIsNotReleased(t *testing.T, g *group) {
 	g.mu.Lock()
 	first.stuck = true
 	g.mu.Unlock()
-	resigned := time.Now()
+	resigned := g.parts.Clock()
 	g.members[first.name].resign()
 	if second := g.next(); second.name == first.name || second.began.Sub(resigned) < grace {
 		t.Errorf("%s took over from %s after %v", second.name, first.name, second.began.Sub(resigned))
@@ -185,36 +191,22 @@ func unhealthyLeaderMakesWay(t *testing.T, g *group) {
 	}
 }
 
-// inLine puts the named nodes along a line, each with its round trip to the start of it.
-func inLine(g *group, places map[string]time.Duration) {
-	g.withMesh(slices.Collect(maps.Keys(places))...)
-	for a := range places {
-		for b := range places {
-			g.setRoundTrip(a, b, (places[a] - places[b]).Abs())
-		}
-	}
-}
-
-// The nodes are far apart, since a busy host adds tens of milliseconds to the round trips that they measure.
 func bestPlacedLeads(t *testing.T, g *group) {
-	const ms = time.Millisecond
-	inLine(g, map[string]time.Duration{"a": 0, "d": 400 * ms, "witness": 410 * ms, "c": 600 * ms, "b": 700 * ms})
+	step := 5 * time.Millisecond
+	if g.server != "" {
+		step *= 2 // a busy host adds tens of milliseconds to each round trip
+	}
+	inLine(g, map[string]time.Duration{"a": 0, "d": 40 * step, "witness": 41 * step, "c": 60 * step, "b": 70 * step})
 	witness := g.start("witness", func(c *caucus.Config) { c.Witness = true })
 	nodes := []*member{witness, g.start("a"), g.start("b"), g.start("c"), g.start("d")}
 	for _, m := range nodes {
-		eventually(t, m.Name()+" has measured every link", func() bool {
-			links := m.Status().Links
-			return len(links) > 0 && !slices.ContainsFunc(links, func(l caucus.LinkStatus) bool { return l.RTT == 0 })
-		})
+		eventually(t, m.Name()+" has measured every link", func() bool { return g.hasMeasured(m) })
+	}
+	if g.engine != nil {
+		g.sleep(offerPeriod)
 	}
 	g.standAll(nodes...)
-	if g.engine == nil { // on real time, the first round trips can be wrong enough to favour another
-		g.nextOf("d")
-	}
-	g.agree(g.spread(caucus.DefaultElection, map[string]int{"d": 1})[0])
-	for len(g.terms) > 0 {
-		g.next()
-	}
+	g.agree(g.nextOf("d"))
 	eventually(t, "the succession is c, b, a", func() bool {
 		return slices.Equal(g.members["d"].Status().Succession, []string{"c", "b", "a"})
 	})
@@ -236,7 +228,7 @@ func priorityTakesTheLeadBack(t *testing.T, g *group) {
 	g.stays(g.nextOf("c"), g.lease)
 	g.close("c")
 	g.nextOf("b")
-	back := time.Now()
+	back := g.parts.Clock()
 	g.stand(g.start("c", withPriority(2)))
 	third := g.nextOf("c")
 	if cause := g.agree(third); cause != caucus.CausePriority || third.began.Sub(back) < place.HoldTime {
@@ -255,13 +247,16 @@ func betterPlaceTakesTheLead(t *testing.T, g *group) {
 	}
 }
 
+// Beside a real server, the orders come from outside and go through the peers, which needs real sockets.
 func transferPins(t *testing.T, g *group) {
-	g.network, g.peers, g.secrets = nil, map[string]string{}, []string{caucus.NewSecret()}
+	g.withMesh("a", "b", "witness")
 	conns := map[string]net.PacketConn{}
-	for _, name := range []string{"a", "b", "witness"} {
-		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-		must(t, err)
-		conns[name], g.peers[name] = conn, conn.LocalAddr().String()
+	for name := range g.peers {
+		if g.server != "" {
+			conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+			must(t, err)
+			g.network, conns[name], g.peers[name] = nil, conn, conn.LocalAddr().String()
+		}
 	}
 	for name, priority := range map[string]int{"a": 1, "b": 0, "witness": 0} {
 		g.start(name, func(c *caucus.Config) { c.Conn, c.Priority, c.Witness = conns[name], priority, name == "witness" })
@@ -270,12 +265,15 @@ func transferPins(t *testing.T, g *group) {
 	g.nextOf("a")
 	g.stand(g.members["b"])
 	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
-	ctx, client := g.patient(), caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
-	wantError(t, client.Transfer(ctx, "witness"), "witness")
-	wantError(t, client.Transfer(ctx, "nobody"), `no node named "nobody"`)
+	ctx, client := g.patient(), g.members["b"].Client()
+	if g.server != "" {
+		client = caucus.Client{Peers: g.peers, Secrets: g.secrets, Cluster: g.cluster}
+	}
 	if g.engine != nil {
 		wantError(t, client.RemoveMember(ctx, "b"), "an engine stores no members")
 	}
+	wantError(t, client.Transfer(ctx, "witness"), "witness")
+	wantError(t, client.Transfer(ctx, "nobody"), `no node named "nobody"`)
 
 	g.transfer(client, "b")
 	pinned := g.nextOf("b")

@@ -71,6 +71,11 @@ type store struct {
 	announced            atomic.Bool
 	// digests are of each scope, as the latest confirmation or question about a silence found them.
 	digests latest.Value[row]
+	// wrote tells of each swap, to which other nodes are likely to react.
+	wrote latest.Value[struct{}]
+	// wroteDefault marks a candidate of the default election. Its watch never slows down, since one that
+	// is slow to take its turn is taken for dead.
+	wroteDefault atomic.Bool
 
 	location, cluster, schema, user string
 }
@@ -153,6 +158,10 @@ func (s *store) Swap(ctx context.Context, old, next engine.Record) (engine.Recor
 	if err := s.Info().CheckSize(old.Name, next.Data); err != nil {
 		return engine.Record{}, err
 	}
+	if old.Name == engine.Default {
+		s.wroteDefault.Store(true)
+	}
+	defer s.wrote.Publish(struct{}{})
 	// A revision is random, so that none repeats after a deletion, a restore or a failover.
 	written, err := s.ifUnchanged(ctx, s.statements.swap(old, next, strings.ToLower(rand.Text())))
 	if err != nil {

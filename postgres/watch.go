@@ -22,6 +22,13 @@ const (
 	pollWhileListening = 6 * time.Second
 	pollOtherwise      = 250 * time.Millisecond
 	pollTimeout        = 4 * time.Second
+	// Through a pooler, an idle watch waits pollPerRecord for each record, up to slowestPoll. That is half
+	// the time between a process's renewals, which grows with their number in the same way.
+	pollPerRecord = 125 * time.Millisecond
+	slowestPoll   = 2500 * time.Millisecond
+	// idleAfter lets every node see a change and answer it before any slows down again. So a move that
+	// takes several writes waits for one slow poll, and not for one at each step.
+	idleAfter = 2 * slowestPoll
 	// listenerPing is how often a listener checks its connection. The digests cover the time between.
 	listenerPing  = 10 * time.Second
 	listenerRetry = 4 * time.Second
@@ -39,7 +46,8 @@ func (s *store) Watch(ctx context.Context, scope engine.Scope, see func(engine.U
 	defer cancel()
 	l := &listener{config: s.pool.config, cluster: s.cluster, changed: make(chan struct{}, 1)}
 	p := &poller{store: s, scope: scope, known: map[string]engine.Revision{}}
-	digests, late := s.digests.Subscribe(ctx), s.pool.late.Subscribe(ctx)
+	digests, wrote, late := s.digests.Subscribe(ctx), s.wrote.Subscribe(ctx), s.pool.late.Subscribe(ctx)
+	var changedAt time.Time
 	for first := true; ; first = false {
 		records, err := p.poll(ctx)
 		if err != nil {
@@ -49,17 +57,22 @@ func (s *store) Watch(ctx context.Context, scope engine.Scope, see func(engine.U
 			running.Go(func() { l.run(ctx) })
 		}
 		if first || len(records) > 0 {
+			changedAt = time.Now()
 			see(engine.Update{Records: records, Snapshot: first})
 		}
 		for due := false; !due; {
-			interval, hints := pollOtherwise, (<-chan row)(nil)
-			if l.listening.Load() {
+			interval, hints, ownWrites := pollOtherwise, (<-chan row)(nil), (<-chan struct{})(nil)
+			switch {
+			case l.listening.Load():
 				interval, hints = pollWhileListening, digests
+			case l.pooled.Load() && time.Since(changedAt) > idleAfter && !s.wroteDefault.Load():
+				interval, hints, ownWrites = p.idleInterval(), digests, wrote
 			}
 			due = true
 			select {
 			case found := <-hints:
 				due = string(found[scope]) != p.digest
+			case <-ownWrites:
 			case <-late:
 				l.distrust() // its connection may be just as silent
 			case <-time.After(interval):
@@ -77,6 +90,11 @@ type poller struct {
 	scope  engine.Scope
 	digest string
 	known  map[string]engine.Revision
+}
+
+// idleInterval grows with the number of processes, each of which has a record.
+func (p *poller) idleInterval() time.Duration {
+	return min(max(time.Duration(len(p.known))*pollPerRecord, pollOtherwise), slowestPoll)
 }
 
 func (p *poller) poll(ctx context.Context) ([]engine.Record, error) {
@@ -140,6 +158,7 @@ type listener struct {
 	cluster   string
 	changed   chan struct{}
 	listening atomic.Bool
+	pooled    atomic.Bool // so it will never listen
 }
 
 func (l *listener) signal() {
@@ -163,6 +182,7 @@ func (l *listener) run(ctx context.Context) {
 			return
 		}
 	}
+	l.pooled.Store(true)
 }
 
 func (l *listener) listen(ctx context.Context) error {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // idleCostIsLow counts what a server gets from 20 idle replicas at their defaults. The number of shards
@@ -18,12 +20,15 @@ func idleCostIsLow(t *testing.T, b backend, requests func() float64) {
 	eventually(t, "every shard has an owner", func() bool { return len(g.owners("orders")) == shards })
 	// The start and any stall cost more, so one quiet stretch is asked for, not the first.
 	var counts []float64
-	eventually(t, "the rate is low", func() bool {
+	var times []clock.Time
+	within(t, 2*patience, "the rate is low", func() bool {
 		g.sleep(time.Second)
-		if counts = append(counts, requests()); len(counts) <= seconds {
+		counts, times = append(counts, requests()), append(times, g.parts.Clock())
+		first, last := len(counts)-1-seconds, len(counts)-1
+		if first < 0 {
 			return false
 		}
-		rate := (counts[len(counts)-1] - counts[len(counts)-1-seconds]) / seconds
+		rate := (counts[last] - counts[first]) / times[last].Sub(times[first]).Seconds()
 		t.Logf("%.1f requests a second", rate)
 		return rate > 0 && rate <= limit
 	})

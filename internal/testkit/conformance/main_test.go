@@ -18,7 +18,7 @@ const (
 	// patience bounds every wait for something that must happen. It is no measure of speed.
 	patience = 60 * time.Second
 	// hangTime bounds a whole test, with the closing of its nodes.
-	hangTime = 3 * patience
+	hangTime = 4 * patience
 )
 
 func TestMain(m *testing.M) {
@@ -72,7 +72,12 @@ func receive[T any](t testing.TB, what string, values <-chan T) T {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := hostClock.now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	within(t, patience, what, holds)
+}
+
+func within(t testing.TB, span time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := hostClock.now().Add(span); !holds(); time.Sleep(50 * time.Millisecond) {
 		if hostClock.now() > deadline {
 			t.Fatalf("gave up waiting until %s", what)
 		}

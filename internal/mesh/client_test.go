@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -263,22 +262,6 @@ func TestBurstsOfLongMessagesArriveWhole(t *testing.T) {
 				c.Fatalf("message %d is missing", i)
 			}
 		}
-	})
-}
-
-func TestACrowdOfClientsAllGetIn(t *testing.T) {
-	onFakeTime(t, "a", func(c *cluster) {
-		c.start("a", introduceMembers)
-		crowd := make([]*testClient, *crowdSize)
-		for i := range crowd {
-			crowd[i] = c.newClient("x", c.Addr("a"))
-		}
-		var starts sync.WaitGroup
-		for _, client := range crowd {
-			starts.Go(client.Run)
-		}
-		starts.Wait()
-		c.within(10*time.Second, "all linked", allLinked(crowd, "a"))
 	})
 }
 

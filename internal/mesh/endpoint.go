@@ -60,12 +60,14 @@ type settings struct {
 	meet          func(name string, introduction []byte)
 }
 
-// role is where a member and a client differ. All but notice are called with the lock held.
+// role is where a member and a client differ. All but notice and admitted are called with the lock held.
 type role interface {
 	// start begins the role's own goroutines.
 	start()
 	// notice takes a packet that is neither sealed nor part of a handshake. Anyone may have sent it.
 	notice(packet []byte)
+	// admitted waits for leave to dial the targets, and reports whether a dial is worth making.
+	admitted(ctx context.Context, targets []netip.AddrPort) bool
 	// hear takes the content of a sealed packet.
 	hear(now, arrived clock.Time, from *peer, content []byte)
 	// greet says that the way to a peer has just opened.

@@ -81,7 +81,13 @@ func (e *endpoint) reach(ctx context.Context, p *peer, addr string) error {
 		if addr == p.addr {
 			e.setResolved(p, targets)
 		}
+		if len(p.sessions) == 0 && slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return e.joining[t] }) {
+			err = errLater // one handshake is enough
+		}
 	})
+	if err != nil {
+		return err
+	}
 	turn, ok := e.awaitTurn(ctx, targets)
 	if ok {
 		defer turn.end()
@@ -94,8 +100,6 @@ func (e *endpoint) reach(ctx context.Context, p *peer, addr string) error {
 			err = errLater
 		case !ok:
 			err = silentError(addr)
-		case len(p.sessions) == 0 && slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return e.joining[t] }):
-			err = errLater // one handshake is enough
 		default:
 			needed = true
 		}

@@ -26,6 +26,8 @@ const (
 	packetCrashProof  = 3 // followed by the value
 	packetNoKeys      = 4 // followed by the session ID of a sealed packet that could not be opened
 	packetKnockAnswer = 5
+	packetQuestion    = 6 // followed by a knock
+	packetAdmission   = 7 // followed by the milliseconds until the next question, or 0 to dial
 	quicBit           = 0x40
 )
 
@@ -40,16 +42,18 @@ const (
 
 // socket shares one UDP port between QUIC and the mesh's own packets.
 type socket struct {
-	conn     net.PacketConn
-	raw      rawSocket
-	identity *identity
-	gate     *gate
-	quic     *quic.Transport
-	listener *quic.Listener // a member's only
-	noKeys   *rate.Limiter  // likewise
-	toQUIC   chan datagram
-	ended    chan struct{} // closed when reading has
-	polled   [maxDatagram]byte
+	conn       net.PacketConn
+	raw        rawSocket
+	identity   *identity
+	gate       *gate
+	quic       *quic.Transport
+	listener   *quic.Listener // a member's only
+	noKeys     *rate.Limiter  // likewise
+	doorkeeper *doorkeeper    // likewise
+	questions  questions
+	toQUIC     chan datagram
+	ended      chan struct{} // closed when reading has
+	polled     [maxDatagram]byte
 	// lookUpHost is DNS. Tests replace it.
 	lookUpHost func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	reading    sync.Once
@@ -81,7 +85,7 @@ func newSocket(conn net.PacketConn, id *identity) *socket {
 // newListeningSocket returns a member's socket.
 func newListeningSocket(conn net.PacketConn, id *identity) (s *socket, err error) {
 	s = newSocket(conn, id)
-	s.noKeys = rate.NewLimiter(noKeysRate, noKeysRate)
+	s.noKeys, s.doorkeeper = rate.NewLimiter(noKeysRate, noKeysRate), newDoorkeeper()
 	if s.listener, err = s.quic.Listen(id.tls, quicConfig()); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting QUIC: %w", err), s.close())
 	}
@@ -155,6 +159,10 @@ func (s *socket) sort(d datagram, receive receiver) {
 		if s.gate.awaits(from) {
 			s.gate.know(from, addressHeard)
 		}
+	case packet[0] == packetQuestion:
+		s.answerQuestion(d)
+	case packet[0] == packetAdmission:
+		s.questions.hear(d)
 	default:
 		receive(d)
 	}

@@ -115,7 +115,7 @@ func laterThan(now, at clock.Time) clock.Time {
 // shard of a spread set, so they cost nothing for each shard.
 func (p *pass) rank(e *state) {
 	sessions, earlier := p.candidates(e.table), e.candidates
-	e.stale, e.expires, e.set.assigned = false, clock.Never, false
+	e.stale, e.expires, e.set.assigned, e.set.ranked = false, clock.Never, false, max(e.set.ranked, len(sessions))
 	e.rule, e.candidates = p.rule(e.table, sessions), make(map[election.SessionID]*candidate, len(sessions))
 	var fit []*election.Session
 	for _, s := range sessions {

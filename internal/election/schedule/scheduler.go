@@ -31,6 +31,11 @@ const (
 	cellCost      = 12 // of a matrix
 	rankCost      = 150
 
+	// Each change to a crowd of candidates has them all ranked again. So that this does not take all of
+	// a member's time while they arrive, their set then rests for several times as long as it took.
+	crowd            = 200
+	restPerCandidate = 25 * time.Microsecond
+
 	// pollEvery is how often the scheduler looks at what touches no election: whether a silent
 	// session is back, and whether an awaited member has come.
 	pollEvery = 25 * time.Millisecond
@@ -121,8 +126,13 @@ func (s *Scheduler) Plan(in Input) (commands []*pb.Command, wake clock.Time) {
 	for turns := len(s.ready); turns > 0 && p.work < p.budget; turns-- {
 		set := s.ready[0]
 		s.ready[0], s.ready, set.ready = nil, s.ready[1:], false
-		if !p.read(set) || !p.assign(set) || !p.write(set) {
+		switch {
+		case in.Now < set.restUntil:
+			s.timers.wakeBy(set, set.restUntil)
+		case !p.read(set) || !p.assign(set) || !p.write(set):
 			p.enqueue(set)
+		case set.ranked > crowd:
+			set.restUntil, set.ranked = in.Now.Add(time.Duration(set.ranked)*restPerCandidate), 0
 		}
 	}
 	switch wake = s.timers.next(); {

@@ -198,6 +198,29 @@ func TestGroupWhoseHostsHaveDifferentJobs(t *testing.T) {
 	w.wantRest()
 }
 
+func TestCrowdIsRankedOnlyNowAndThen(t *testing.T) {
+	w := newWorld(t)
+	for i := range 2 * crowd {
+		w.start(4, fmt.Sprint("n", i))
+	}
+	w.run(time.Second)
+	rankings, last := 0, w.scheduler.elections["e"].fit[0]
+	for _, n := range w.nodes[:100] {
+		n.change(func(p *pb.Profile) { p.Priority++ })
+		if w.run(ms); w.scheduler.elections["e"].fit[0] != last {
+			rankings, last = rankings+1, w.scheduler.elections["e"].fit[0]
+		}
+	}
+	if want := int(100 * ms / (2 * crowd * restPerCandidate)); rankings < want || rankings > want+1 {
+		t.Errorf("%d rankings in 100 ms, want %d", rankings, want)
+	}
+	// A change that comes while the set rests is not forgotten.
+	w.nodes[100].change(func(p *pb.Profile) { p.Priority = 2 })
+	if w.run(time.Minute); len(w.nodes[100].running) != 4 {
+		t.Errorf("the candidate of the highest priority holds %d shards", len(w.nodes[100].running))
+	}
+}
+
 func TestNewRoundTripsCostNothingForEachShard(t *testing.T) {
 	w := newWorld(t)
 	a := w.start(election.MaxShards, "a", "b", "c")[0]

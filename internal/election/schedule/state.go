@@ -22,6 +22,9 @@ type set struct {
 	arrivals        burst
 	reshuffles      burst // of owners, after which the successors are spread again
 
+	ranked    int // the most candidates in one ranking, since it last rested
+	restUntil clock.Time
+
 	ready bool
 	wake  clock.Time
 	timer int // its place in the heap, counting from 1

@@ -30,6 +30,7 @@ type Participant struct {
 
 	elections map[string]*local
 
+	stands  int  // how often it has told the table of a candidacy
 	claims  int  // the session's, in all the copies
 	acting  int  // terms that have not been released
 	running int  // of those, the ones that have not been told to stop
@@ -76,6 +77,9 @@ func (p *Participant) Acting() bool { return p.acting > 0 }
 
 // Queued reports whether the session has any claim.
 func (p *Participant) Queued() bool { return p.claims > 0 }
+
+// Stands counts the candidacies that the participant has stated. A claim may soon follow each.
+func (p *Participant) Stands() int { return p.stands }
 
 // Elections lists those whose queues the participant needs.
 func (p *Participant) Elections() (names []string) {
@@ -184,6 +188,7 @@ func (p *Participant) state(e *local) {
 
 func (p *Participant) emitStand(e *local) {
 	op := &pb.Operation{Election: e.name, Kind: &pb.Operation_Stand{Stand: e.stated}}
+	p.stands++
 	e.statedIn = p.emit(op, func(now clock.Time, outcome *pb.Outcome) {
 		switch {
 		case outcome == nil || p.elections[e.name] != e || e.stated == nil || e.statedIn != outcome.Serial:

@@ -34,6 +34,7 @@ type Subscriber struct {
 	isChanged  map[string]bool
 	inFlight   *wire.Subscribe
 	sendAt     clock.Time
+	askedAt    clock.Time // when the source was last asked, or 0 if it has answered
 
 	unanswered time.Duration // up to countedAt
 	countedAt  clock.Time
@@ -69,7 +70,7 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 	if update.GetFeed() != s.feed || s.source == "" {
 		return
 	}
-	if s.unanswered, s.countedAt = 0, now; update.Number != 0 {
+	if s.unanswered, s.countedAt, s.askedAt = 0, now, 0; update.Number != 0 {
 		s.transport.Send(from, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed, Number: update.Number}}}, route.Shortest)
 	}
 	switch {
@@ -92,19 +93,22 @@ func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (w
 		s.restart(source)
 	}
 	if s.inFlight == nil && len(s.changed) > 0 {
-		s.inFlight, s.sendAt = s.nextPart(), now
+		s.inFlight, s.sendAt, s.askedAt = s.nextPart(), now, 0
 	}
 	switch {
 	case s.inFlight == nil && s.part == 0:
 		return clock.Never
 	case now < s.sendAt:
 		return s.sendAt
+	case answered < s.askedAt && now < s.askedAt.Add(pingEvery):
+		// Renewals go unanswered too, so the members may have too much to do already.
+		return s.askedAt.Add(pingEvery)
 	case s.inFlight != nil:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
 	default:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Received{Received: &wire.Received{Feed: s.feed}}}, route.Shortest)
 	}
-	s.sendAt = now.Add(resendAfter + s.transport.Farthest())
+	s.sendAt, s.askedAt = now.Add(resendAfter+s.transport.Farthest()), now
 	if answered > s.countedAt && s.session != 0 {
 		s.unanswered, s.countedAt = s.unanswered+min(now.Sub(s.countedAt), longestGap), now
 	}

@@ -24,7 +24,16 @@ func (m *Member) proposeAgain() time.Duration {
 type endings struct {
 	over      map[election.SessionID]*pb.Reason // sessions proved to have ended, until the log agrees
 	proposeAt clock.Time
-	vacating  map[string][]int // while claims are being removed, the shards that have changed
+	// Sessions may end by the thousand, so each new one does not have the rest proposed again.
+	proposed map[ending]bool
+	repeatAt clock.Time       // when those count as lost
+	vacating map[string][]int // while claims are being removed, the shards that have changed
+}
+
+// ending is a session's revocation, or its end once it is over.
+type ending struct {
+	session election.SessionID
+	over    bool
 }
 
 // released removes claims that their owner has given up. The owner gets that into the log.
@@ -145,17 +154,25 @@ func (m *Member) tendEndings(now clock.Time) (wake clock.Time) {
 	}
 	m.proposeAt = clock.Never
 	maps.DeleteFunc(m.over, func(id election.SessionID, _ *pb.Reason) bool { return table.Ended(id) })
-	unlogged := m.voter.Unlogged()
-	for _, id := range unlogged {
-		if _, over := m.over[id]; !over {
-			m.propose(now, &pb.Command{Kind: &pb.Command_Revoke{Revoke: uint64(id)}})
-		}
+	if now >= m.repeatAt {
+		clear(m.proposed)
+		m.repeatAt = now.Add(m.proposeAgain())
 	}
-	for _, id := range slices.Sorted(maps.Keys(m.over)) {
-		m.propose(now, &pb.Command{Kind: &pb.Command_End{End: &pb.End{Session: uint64(id), Reason: m.over[id]}}})
-	}
-	if len(unlogged)+len(m.over) > 0 {
-		m.proposeAt = now.Add(m.proposeAgain())
+	for _, id := range slices.Concat(m.voter.Unlogged(), slices.Sorted(maps.Keys(m.over))) {
+		m.proposeEnding(now, id)
+		m.proposeAt = m.repeatAt
 	}
 	return min(wake, m.proposeAt)
+}
+
+func (m *Member) proposeEnding(now clock.Time, id election.SessionID) {
+	reason, over := m.over[id]
+	if m.proposed[ending{id, over}] {
+		return
+	}
+	if m.proposed[ending{id, over}] = true; over {
+		m.propose(now, &pb.Command{Kind: &pb.Command_End{End: &pb.End{Session: uint64(id), Reason: reason}}})
+	} else {
+		m.propose(now, &pb.Command{Kind: &pb.Command_Revoke{Revoke: uint64(id)}})
+	}
 }

@@ -70,7 +70,7 @@ type Member struct {
 func New(config Config, stored *wire.Record, host Host, random *rand.Rand) (*Member, error) {
 	m := &Member{config: config, host: host, random: random, names: map[uint64]string{}, campaignAt: clock.Never}
 	m.requests = map[uint64]*request{}
-	m.endings = endings{over: map[election.SessionID]*pb.Reason{}, proposeAt: clock.Never}
+	m.endings = endings{over: map[election.SessionID]*pb.Reason{}, proposed: map[ending]bool{}, proposeAt: clock.Never}
 	m.voter = voter.New(config.ID, stored.Revoked, voterHost{host, m})
 	m.waiter, m.publisher = voter.NewWaiter(m.voter), feed.NewPublisher(host)
 	var err error
@@ -143,7 +143,7 @@ func (m *Member) Tick(now clock.Time) (wake clock.Time) {
 	}
 	if leader := m.log.Leader(); leader != m.lastLeader {
 		// Whatever went to the last leader may be lost.
-		m.lastLeader, m.proposeAt = leader, now
+		m.lastLeader, m.proposeAt, m.repeatAt = leader, now, now
 		m.proposeRequests(now)
 	}
 	m.answerRequests(now)
@@ -220,13 +220,13 @@ func (h logHost) Restored(now clock.Time, restored *state.State) {
 	h.voter.Restore(now, restored)
 	h.publisher.Restore(restored.Table)
 	h.expelAgain(now)
-	h.recheckRequests()
+	h.allTouched = true
 	h.host.Applied(now, restored.Membership)
 }
 
 func (h logHost) Applied(now clock.Time, change *wire.Change) {
 	if state.BindsVoters(change) {
-		h.voter.Applied(now)
+		h.voter.Applied(now, change.Command)
 	}
 	if change.Membership != nil {
 		h.host.Applied(now, h.log.State().Membership)

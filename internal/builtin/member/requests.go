@@ -21,9 +21,10 @@ const (
 
 // pending holds each session's latest request, until the log has applied it.
 type pending struct {
-	requests map[uint64]*request // by the session's key
-	touched  []uint64            // keys whose requests may now have an answer
-	expireAt clock.Time
+	requests   map[uint64]*request // by the session's key
+	touched    []uint64            // keys whose requests may now have an answer
+	allTouched bool
+	expireAt   clock.Time
 }
 
 // request waits for an Open or a Batch, or with neither, for the session's end.
@@ -106,13 +107,14 @@ func (m *Member) commandApplied(command *pb.Command) {
 			m.touched = append(m.touched, s.Key)
 		}
 	case *pb.Command_End:
-		m.recheckRequests()
+		m.allTouched = true
 	}
 }
 
-func (m *Member) recheckRequests() { m.touched = slices.Sorted(maps.Keys(m.requests)) }
-
 func (m *Member) answerRequests(now clock.Time) {
+	if m.allTouched {
+		m.touched, m.allTouched = slices.Sorted(maps.Keys(m.requests)), false
+	}
 	for _, key := range m.touched {
 		if r := m.requests[key]; r != nil && m.answer(key, r) {
 			delete(m.requests, key)

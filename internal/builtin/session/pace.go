@@ -77,9 +77,12 @@ func (p pace) waiting() pace {
 }
 
 // idle returns the pace of a session that needs no lease.
-func (p pace) idle(members int) pace {
+func (c *Config) idle(p pace, members int) pace {
 	p.length, p.interval = 0, max(idleInterval, time.Duration(members)*intervalPerMember)
-	p.retry, p.patience = p.interval/4, p.patience+3*p.interval
+	p.retry, p.patience = p.interval/2, p.patience+3*p.interval
+	if c.Member {
+		p.retry /= 2
+	}
 	return p
 }
 

@@ -12,9 +12,14 @@ import (
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
-// stayReady is how long a session keeps its lease after its last claim or operation, so that work
-// which takes one election after another does not wait for a round each time.
-const stayReady = 3 * time.Second
+const (
+	// stayReady is how long a session keeps its lease after its last claim, so that work which takes one
+	// election after another does not wait for a round each time.
+	stayReady = 3 * time.Second
+	// expectClaim is how long it keeps one after the node starts, or stands. That does not wait for the
+	// log's answer, or a crowd would renew fastest just when the members are slowest.
+	expectClaim = time.Second
+)
 
 // deafAfter is how late answers may be before a session tells the voters that it hears too few of them.
 const deafAfter = 300 * time.Millisecond
@@ -31,6 +36,7 @@ type renewal struct {
 	sentPace   pace
 	dueAt      clock.Time
 	readyUntil clock.Time
+	stands     int // the participant's count, when last seen
 }
 
 // lease is what one session has been promised.
@@ -66,16 +72,19 @@ func (r *Requester) holding(now clock.Time) pace {
 
 func (r *Requester) pace(now clock.Time) pace {
 	p := r.participant
-	if p.Queued() || !p.Outbox.Empty() {
+	if p.Queued() {
 		r.readyUntil = now.Add(stayReady)
+	} else if r.readyUntil == 0 || r.stands != p.Stands() {
+		r.readyUntil = max(r.readyUntil, now.Add(expectClaim))
 	}
+	r.stands = p.Stands()
 	switch holding := r.holding(now); {
 	case p.Acting():
 		return holding
-	case p.Queued() || r.membership.Few() && (now < r.readyUntil || p.Session() == 0):
+	case p.Queued() || r.membership.Few() && now < r.readyUntil:
 		return holding.waiting()
 	default:
-		return holding.idle(len(r.membership.Members))
+		return r.config.idle(holding, len(r.membership.Members))
 	}
 }
 

@@ -26,6 +26,8 @@ const (
 	maxReported = 500
 	// earlyScan lets a scan ride on another wake-up, rather than cause one of its own.
 	earlyScan = 60 * time.Millisecond
+	// A scan looks at every session, so the least gap between two grows with their number.
+	scanGapPerSession = 10 * time.Microsecond
 )
 
 // listening is how a voter follows one session's silence.
@@ -131,10 +133,14 @@ func (v *Voter) fresh(now clock.Time, r report) bool { return now.Sub(r.at) < 4*
 // Tick does what is due, and returns when more will be.
 func (v *Voter) Tick(now clock.Time) (wake clock.Time) {
 	early := now.Add(earlyScan) >= v.scanAt && now.Sub(v.scannedAt) >= earlyScan
-	if v.state != nil && (now >= min(v.scanAt, v.reportAt) || early) {
+	if v.state != nil && (now >= v.nextScan() || early) {
 		v.scan(now)
 	}
-	return min(v.scanAt, v.reportAt)
+	return v.nextScan()
+}
+
+func (v *Voter) nextScan() clock.Time {
+	return max(min(v.scanAt, v.reportAt), v.scannedAt.Add(time.Duration(len(v.promises))*scanGapPerSession))
 }
 
 func (v *Voter) scan(now clock.Time) {

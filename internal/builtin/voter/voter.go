@@ -13,6 +13,7 @@ import (
 	"github.com/caucus/caucus/internal/builtin/transport"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
+	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
@@ -76,30 +77,37 @@ func New(id uint64, revoked []uint64, host Host) *Voter {
 // before, so it assumes the most.
 func (v *Voter) Restore(now clock.Time, restored *state.State) {
 	v.state = restored
-	v.Applied(now)
+	for _, id := range slices.Concat(slices.Collect(maps.Keys(v.promises)), restored.Table.SessionIDs()) {
+		v.follow(now, id)
+	}
+	v.Applied(now, nil)
 	v.assumePromises(now)
 }
 
-// Applied follows each entry that binds the voters.
-func (v *Voter) Applied(now clock.Time) {
-	table, membership := v.state.Table, v.state.Membership
-	maps.DeleteFunc(v.promises, func(id election.SessionID, _ *promise) bool { return table.Sessions[id] == nil })
-	maps.DeleteFunc(v.copies, func(id election.SessionID, _ bool) bool {
-		return table.Ended(id) || table.Sessions[id] != nil && table.Sessions[id].Revoked
-	})
-	for id, s := range table.Sessions {
-		if v.promises[id] == nil {
-			first := firstPatience + membership.Allowance(firstPatiencePerMember)
-			patience := max(first, s.MaxLease)
-			v.promises[id] = &promise{listening: listening{silentAt: now.Add(first), revokeAt: now.Add(patience), patience: patience}}
-		}
+// Applied follows each entry that binds the voters, with its command if it has one.
+func (v *Voter) Applied(now clock.Time, command *pb.Command) {
+	if end := command.GetEnd(); end != nil {
+		v.follow(now, election.SessionID(end.Session))
+	} else if command.GetOpen() != nil {
+		v.follow(now, election.SessionID(v.state.Table.Index))
 	}
-	if membership.Version != v.version {
+	if membership := v.state.Membership; membership.Version != v.version {
 		// Leases counted under the last version may rest on voters that are now gone.
 		v.version, v.electorate = membership.Version, membership.ElectorateOf(v.id)
 		v.assumePromises(now)
 	}
 	v.scanAt = now
+}
+
+// follow keeps a promise for a session for as long as the table has it.
+func (v *Voter) follow(now clock.Time, id election.SessionID) {
+	if s := v.state.Table.Sessions[id]; s == nil {
+		delete(v.promises, id)
+	} else if v.promises[id] == nil {
+		first := firstPatience + v.state.Membership.Allowance(firstPatiencePerMember)
+		patience := max(first, s.MaxLease)
+		v.promises[id] = &promise{listening: listening{silentAt: now.Add(first), revokeAt: now.Add(patience), patience: patience}}
+	}
 }
 
 func (v *Voter) assumePromises(now clock.Time) {
@@ -165,8 +173,16 @@ func (v *Voter) Saved(now clock.Time, id election.SessionID) {
 	}
 }
 
-// Unlogged lists this voter's revocations that the log lacks. It must get them there.
-func (v *Voter) Unlogged() []election.SessionID { return slices.Sorted(maps.Keys(v.copies)) }
+// Unlogged lists this voter's revocations that the log lacks, and forgets the rest. It must get them there.
+func (v *Voter) Unlogged() []election.SessionID {
+	if v.state != nil {
+		table := v.state.Table
+		maps.DeleteFunc(v.copies, func(id election.SessionID, _ bool) bool {
+			return table.Ended(id) || table.Sessions[id] != nil && table.Sessions[id].Revoked
+		})
+	}
+	return slices.Sorted(maps.Keys(v.copies))
+}
 
 // revocation returns nil unless the session is revoked here in a way that a restart would keep.
 func (v *Voter) revocation(now clock.Time, s *election.Session) *wire.Revocation {

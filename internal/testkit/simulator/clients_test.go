@@ -116,6 +116,52 @@ func TestIdleTrafficDoesNotFollowTheShards(t *testing.T) {
 	}
 }
 
+// Members that are slow to answer must not be given still more to do, or a crowd would never get in.
+func TestClientsInNoQueueDoNotHurryASlowCluster(t *testing.T) {
+	const span = 10 * time.Second
+	for name, late := range map[string]struct {
+		lost      func(*wire.Message) bool
+		perSecond int
+	}{
+		"opening":    {func(m *wire.Message) bool { return m.GetRequest() != nil }, 1},
+		"operations": {func(m *wire.Message) bool { return m.GetRequest().GetBatch() != nil }, 1},
+		"renewals":   {func(m *wire.Message) bool { return m.GetRenew() != nil }, 2},
+	} {
+		c := fleet(t, 0, 1)
+		c.Host("a").Stand(true)
+		c.start()
+		rounds := 0
+		c.Drop = func(from string, to *Host, m *wire.Message) bool {
+			if from[0] == '@' && to.Name == "a" && m.GetRenew() != nil {
+				rounds++
+			}
+			return from[0] == '@' && late.lost(m)
+		}
+		c.AddClient("client").Start()
+		c.run(2 * time.Second)
+		rounds = 0
+		if c.run(span); rounds == 0 || rounds > late.perSecond*int(span/time.Second)+1 {
+			t.Errorf("while its %s went unanswered, the client sent %d rounds in %v", name, rounds, span)
+		}
+	}
+}
+
+func TestLosingManyClientsCostsFewEntriesForEach(t *testing.T) {
+	const clients = 100
+	c := fleet(t, clients, 1)
+	c.Delay = func(_, _ *Host) time.Duration { return 50 * time.Millisecond }
+	c.Host("a").Stand(true)
+	c.start()
+	c.run(5 * time.Second)
+	table := c.Host("a").Snapshot().Table
+	before := table.Index
+	c.split("a", "b", "c")
+	c.await("some clients are left", 10*time.Second, func() bool { return len(table.Sessions) == 3 })
+	if entries := table.Index - before; entries > 2*clients+clients/4 { // a revocation and an end
+		t.Errorf("the log took %d entries", entries)
+	}
+}
+
 // A member is left with only the first part of a client's list of elections. A link that flaps does
 // that too, since the member keeps one list for each path that the client has used.
 func TestFeedThatLacksLaterPartsStartsAgain(t *testing.T) {

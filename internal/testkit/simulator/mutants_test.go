@@ -59,7 +59,7 @@ var mutants = []mutant{
 
 	// Restart.
 	{"a restart assumes a promise", "RestartedVoterAssumesItsPromise", overlap, "builtin/voter/voter.go",
-		replace("v.state = restored\n\tv.Applied(now)\n\tv.assumePromises(now)", "v.state = restored\n\tv.Applied(now)\n\tfor _, p := range v.promises {\n\t\tp.assumed = 0\n\t}")},
+		replace("v.Applied(now, nil)\n\tv.assumePromises(now)", "v.Applied(now, nil)\n\tfor _, p := range v.promises {\n\t\tp.assumed = 0\n\t}")},
 	{"a voter answers from synced state", "VoterForgetsNoLongerLease", overlap, "builtin/raftlog/log.go",
 		replace("if batch.binding > l.synced.GetCommit() {", "if false {")},
 

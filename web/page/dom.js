@@ -31,6 +31,16 @@ export function patch(parent, children) {
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }
 
+// keepingFocus draws, and then finds the link or button that had the focus. Elements are reused by
+// position, so after rows change places Enter would act on another row.
+export function keepingFocus(draw) {
+  const focused = document.activeElement, card = focused?.closest(".card");
+  const name = ["href", "data-node", "data-link"].find((name) => card && focused.hasAttribute(name));
+  const same = name && `[${name}="${CSS.escape(focused.getAttribute(name))}"]`;
+  draw();
+  if (same && !document.activeElement?.matches(same)) card.querySelector(same)?.focus({ preventScroll: true });
+}
+
 function create(parent, tag) {
   if (!tag) return document.createTextNode("");
   return document.createElementNS(tag === "svg" ? svgNamespace : parent.namespaceURI, tag);

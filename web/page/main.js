@@ -1,4 +1,4 @@
-import { h, patch } from "./dom.js";
+import { h, keepingFocus, patch } from "./dom.js";
 import { asked, follow, isOverview, query } from "./feed.js";
 import { elections, jobs } from "./fleet.js";
 import { count, length, moment, none, outOfReach, plural, span, sum } from "./format.js";
@@ -27,7 +27,7 @@ function change(news) {
   const draw = () => patch(document.getElementById("app"), [masthead(), h("main", {}, hero(), status && cards())]);
   // The map's figures are placed for the size that it had, which drawing may change.
   const size = String(measureMap());
-  draw();
+  keepingFocus(draw);
   if (String(measureMap()) !== size) draw();
 }
 

@@ -21,7 +21,11 @@ import (
 //go:embed testdata/looks.js
 var looks string
 
-const longToken = 1798876425757123
+const (
+	longToken = 1798876425757123
+	// days reads as "3 d 2 h" for half an hour either way, and its date is never today's, whenever the test runs.
+	days = 74*time.Hour + 30*time.Minute
+)
 
 // cluster is a status in which the first name leads, and every link works.
 func cluster(names ...string) *caucus.Status {
@@ -29,7 +33,7 @@ func cluster(names ...string) *caucus.Status {
 		Election: "default", Shards: 1, Leader: names[0], Token: longToken, Node: names[0], Cluster: "shop", Connected: true,
 		Why: names[0], Succession: names[1:], Lease: 120_000,
 		Terms: []caucus.Leadership{{
-			Leader: names[0], Token: longToken, Cause: caucus.CauseFailover, Detail: names[1] + " fell silent", Since: time.Now().Add(-3 * time.Hour),
+			Leader: names[0], Token: longToken, Cause: caucus.CauseFailover, Detail: names[1] + " fell silent", Since: time.Now().Add(-days),
 		}},
 	}
 	for i, name := range names {
@@ -74,11 +78,12 @@ func largest() *caucus.Status {
 		}
 		status.Elections = append(status.Elections, e)
 	}
-	for name, result := range map[string]string{"backup": "exit status 3", "report": jobstate.Succeeded} {
+	for _, job := range [][2]string{{"report", jobstate.Succeeded}, {"backup", "exit status 3"}} {
+		name, result := job[0], job[1]
 		status.Elections = append(status.Elections, caucus.ElectionStatus{
 			Name: jobstate.Prefix + name, Shards: 1, Candidates: 3, Holders: map[string]int{"b": 1}, Job: &caucus.JobStatus{
 				Schedule: "0 3 * * *", Result: result, Node: "b", Runs: 9,
-				LastRun: time.Now().Add(-50 * time.Hour), NextRun: time.Now().Add(75 * time.Hour),
+				LastRun: time.Now().Add(24*time.Hour - days), NextRun: time.Now().Add(days),
 			},
 		})
 	}
@@ -93,18 +98,7 @@ type browser struct {
 
 func (b browser) expect(selector, want string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))`, selector, want))
-}
-
-func (b browser) until(condition string) {
-	b.t.Helper()
-	const wait = `(async () => {
-		for (const end = Date.now() + 40000; !(%s); await new Promise((done) => setTimeout(done, 20))) if (Date.now() > end) return document.body.innerText;
-		return "";
-	})()`
-	if text := b.Eval(fmt.Sprintf(wait, condition)); text != "" {
-		b.t.Fatalf("never %s; the page reads:\n%.3000s", condition, text)
-	}
+	b.Until(fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))`, selector, want))
 }
 
 func (b browser) expectSoundLooks(name string) {
@@ -118,7 +112,7 @@ func (b browser) expectSoundLooks(name string) {
 		b.Screen(width, scheme)
 		b.Picture(fmt.Sprint(name, "-", width))
 		// A busy machine makes the node late now and then, and the page is greyed meanwhile.
-		if faults := b.Eval(`(document.body.classList.remove("lost"), ` + looks + `)`); faults != "" {
+		if faults := b.When(`!document.querySelector(".lost")`, looks); faults != "" {
 			b.t.Errorf("%s, at %d px in %s: %s", name, width, scheme, faults)
 		}
 	}
@@ -128,14 +122,11 @@ func (b browser) expectSoundLooks(name string) {
 func TestPageInChromium(t *testing.T) {
 	t.Parallel()
 	node := script(*cluster("a", "b"))
-	var hung, down, abandoned atomic.Bool
+	var hung, down atomic.Bool
 	mounted := http.StripPrefix("/under", web.Handler(node))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for hung.Load() && r.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
-		}
-		if hung.Load() && strings.HasSuffix(r.URL.Path, "/status") {
-			abandoned.Store(true)
 		}
 		if down.Load() {
 			panic(http.ErrAbortHandler)
@@ -150,12 +141,11 @@ func TestPageInChromium(t *testing.T) {
 	checkNamesStayText(page, node)
 	checkOneElection(page, node)
 
+	// The page must stop naming a leader without waiting for its request to time out, so here none ever does.
+	page.Eval(`AbortSignal.timeout = () => new AbortController().signal`)
 	hung.Store(true)
 	page.expect(".lost h1", " does not answer")
-	page.until(`!document.title.includes("leads")`)
-	if abandoned.Load() {
-		t.Error("the page named a leader until its request had timed out")
-	}
+	page.Until(`!document.title.includes("leads")`)
 	hung.Store(false)
 	page.expect("h1", " leads")
 	down.Store(true)
@@ -174,9 +164,9 @@ func checkNamesStayText(page browser, node *scripted) {
 	for _, selector := range []string{".node.leader b", ".members .remarks", ".choice.leader .name", ".terms th .name", ".terms .remarks", ".why"} {
 		page.expect(selector, markup)
 	}
-	page.until(`document.querySelectorAll("main img, button").length === 0`)
-	page.until(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.href))`)
-	page.until(`(() => { try { document.createElement("p").innerHTML = "<b>"; } catch (e) { return e.name === "TypeError"; } })()`)
+	page.Until(`document.querySelectorAll("main img, button").length === 0`)
+	page.Until(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.href))`)
+	page.Until(`(() => { try { document.createElement("p").innerHTML = "<b>"; } catch (e) { return e.name === "TypeError"; } })()`)
 }
 
 func checkOneElection(page browser, node *scripted) {
@@ -186,7 +176,7 @@ func checkOneElection(page browser, node *scripted) {
 	node.status.Store(vacant)
 	page.expect(".vacant h1", "No leader")
 	page.expect(".why", "A majority is out of reach.")
-	page.until(`!document.querySelector(".members").textContent.includes("80 ms")`) // there is no quorum to time
+	page.Until(`!document.querySelector(".members").textContent.includes("80 ms")`) // there is no quorum to time
 
 	silent := cluster(regions...) // its lease is long, so its term has yet to end
 	silent.Nodes[0].Role = caucus.RoleUnreachable
@@ -195,14 +185,14 @@ func checkOneElection(page browser, node *scripted) {
 
 	status := cluster(regions...)
 	status.Nodes[1].Role = caucus.RoleUnreachable
-	status.Nodes[3].Demotion = &caucus.Demotion{Failures: 4, Until: time.Now().Add(time.Hour), Detail: "exit status 1"}
+	status.Nodes[3].Demotion = &caucus.Demotion{Failures: 4, Until: time.Now().Add(days), Detail: "exit status 1"}
 	node.status.Store(status)
 	page.expect(`[data-node="eu-west-1"]`, "next in line")
 	page.expect(".members .remarks", "after 4 failures: exit status 1")
 	page.expect(".ballots tbody tr", "us-east-1100us-west-2101") // the ballot's own figures, and not the links'
 	page.expect(".facts .lease", "2 min")
 	page.expect(".facts .reach", "4 of 5")
-	page.expect(".facts .age", "3 h 0 min") // by the cluster's history, however young the node is
+	page.expect(".facts .age", "3 d 2 h") // by the cluster's history, however young the node is
 	page.expect(".terms .remarks", "us-west-2 fell silent")
 	page.expectSoundLooks("one")
 }
@@ -214,13 +204,13 @@ func checkManyMembers(page browser, node *scripted) {
 	page.expectSoundLooks("twelve")
 
 	node.status.Store(cluster(append(numbered("pay-eu-scheduler-production-%d", 3), numbered("pay-us-scheduler-production-%d", 3)...)...))
-	page.until(`document.querySelectorAll(".node").length === 6`)
+	page.Until(`document.querySelectorAll(".node").length === 6`)
 	page.expectSoundLooks("six")
 
 	node.status.Store(cluster(numbered("n%d", 30)...))
 	page.Press(`.spoke[title^="n30,"]`)
 	page.expect(`.spoke[aria-pressed="true"]:focus b`, "n30")
-	page.until(`document.querySelectorAll(".map line").length === 29`)
+	page.Until(`document.querySelectorAll(".map line").length === 29`)
 }
 
 func checkTheLargestCluster(page browser, node *scripted) {
@@ -229,19 +219,31 @@ func checkTheLargestCluster(page browser, node *scripted) {
 	page.expect(".elections tbody tr:first-child", "tenant-4000")
 	page.expect(".jobs tbody tr:first-child", "backup0 3 * * *failed2 d 2 h agoin 3 d 2 hb")
 	page.expect(".jobs .remarks", "exit status 3, on b")
-	page.until(`document.querySelectorAll("*").length < 4000`)
+	page.Until(`document.querySelectorAll("*").length < 4000`)
 	page.t.Log("ms to redraw the largest cluster, at best:", page.Eval(`Math.min(...Array.from({ length: 10 }, () => {
 		const began = performance.now();
 		dispatchEvent(new Event("resize"));
 		document.body.getBoundingClientRect();
 		return performance.now() - began;
 	})).toFixed()`))
+	checkTheFocusFollowsItsRow(page, node)
 	page.Type(".lookup input", "4095")
 	page.expect(".lookup output", "Shard 4095: worker-7d9f8b6c5-016")
 	page.expectSoundLooks("largest")
 	page.Type(".elections input", "t-3999")
-	page.until(`document.querySelector(".elections tbody th").textContent === "tenant-3999"`)
+	page.Until(`document.querySelector(".elections tbody th").textContent === "tenant-3999"`)
 	node.status.Store(cluster("a", "b"))
+}
+
+func checkTheFocusFollowsItsRow(page browser, node *scripted) {
+	page.Type(`.elections a[href$="tenant-0003"]`, "")
+	status := largest()
+	status.Elections[9].Shards++ // it lacks a holder, and so goes to the top
+	node.status.Store(status)
+	page.expect(".elections tbody tr:first-child", "tenant-0010")
+	if focused := page.Text(":focus"); focused != "tenant-0003" {
+		page.t.Errorf("the focus went from tenant-0003 to %s", focused)
+	}
 }
 
 func checkARealFleet(page browser, server *httptest.Server) {

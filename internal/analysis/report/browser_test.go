@@ -53,13 +53,11 @@ func expect(t *testing.T, page browsertest.Page, expression, want string) {
 
 // reading waits until the page has said something new about a pair, and takes it away again.
 func reading(page browsertest.Page) string {
-	return page.Eval(`(async () => {
-		const [pair, how] = document.getElementById("reading").children;
-		while (!pair.textContent.includes("↔") || pair.textContent.endsWith("…")) await new Promise(done => setTimeout(done, 10));
+	return page.When(`/↔.*[^…]$/.test(document.querySelector("#reading b").textContent)`, `(([pair, how]) => {
 		const text = pair.textContent + " | " + how.textContent;
 		pair.textContent = "";
 		return text;
-	})()`)
+	})(document.getElementById("reading").children)`)
 }
 
 func lookUp(page browsertest.Page, from, to string) string {
@@ -165,13 +163,13 @@ func TestTheSmallMapTellsLongNamesAndSmallFiguresApart(t *testing.T) {
 	expect(t, page, `new Set([...document.querySelectorAll("#map tbody th")].map(th => th.textContent)).size`, "13")
 	expect(t, page, `[...document.querySelectorAll("#map td")].filter(td => td.textContent && +td.textContent === 0).length`, "0")
 	expect(t, page, `document.querySelectorAll("#map td.inferred").length`, strconv.Itoa(13*12-2*12))
-	for pair, want := range map[[2]string]string{
-		{name(3), name(4)}:  ": 0.04 ms | Measured: the file's link takes 0.02 ms each way.",
-		{name(10), "FAR"}:   ": 500.04 ms | Inferred through " + name(11) + ". The file has no figure",
-		{name(0), name(11)}: name(10) + ". The file's link takes 400 ms from " + name(0) + " and 300 ms from",
+	for _, pair := range []struct{ from, to, want string }{
+		{name(3), name(4), ": 0.04 ms | Measured: the file's link takes 0.02 ms each way."},
+		{name(10), "FAR", ": 500.04 ms | Inferred through " + name(11) + ". The file has no figure"},
+		{name(0), name(11), name(10) + ". The file's link takes 400 ms from " + name(0) + " and 300 ms from"},
 	} {
-		if got := lookUp(page, pair[0], pair[1]); !strings.Contains(got, want) {
-			t.Errorf("got %s\nwant %s", got, want)
+		if got := lookUp(page, pair.from, pair.to); !strings.Contains(got, pair.want) {
+			t.Errorf("got %s\nwant %s", got, pair.want)
 		}
 	}
 	page.Phone()

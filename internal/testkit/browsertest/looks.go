@@ -2,6 +2,7 @@ package browsertest
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -9,17 +10,33 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
+// painted is a promise that the page has heard of every change of size or scroll, and has been drawn since.
+const painted = `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))`
+
+// Phone gives the page the width and the touch screen of a phone.
+func (p Page) Phone() {
+	p.t.Helper()
+	p.resize(390, chromedp.EmulateMobile, chromedp.EmulateTouch)
+}
+
+// resize waits for the new width, which reaches the page some time after the browser has agreed to it.
+func (p Page) resize(width int64, options ...chromedp.EmulateViewportOption) {
+	p.t.Helper()
+	p.do("resize", chromedp.EmulateViewport(width, 844, options...))
+	p.When(fmt.Sprintf(`matchMedia("(width: %dpx)").matches`, width), painted)
+}
+
 // Screen sets the window's width, and the colour scheme that the browser prefers: "light" or "dark".
 func (p Page) Screen(width int64, scheme string) {
 	p.t.Helper()
-	p.do("resize", chromedp.EmulateViewport(width, 844))
+	p.resize(width)
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
 	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
 	if _, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, media); err != nil {
 		p.t.Fatalf("prefer %s: %v", scheme, err)
 	}
-	p.Eval(`new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))`)
+	p.Until(fmt.Sprintf(`matchMedia("(prefers-color-scheme: %s)").matches`, scheme))
 }
 
 // Picture saves the whole page as name.png in the directory that CAUCUS_TEST_PICTURES names, if it is set.
@@ -38,10 +55,4 @@ func (p Page) Picture(name string) {
 	if err != nil {
 		p.t.Fatalf("picture %s: %v", name, err)
 	}
-}
-
-// Visit loads another URL in the same tab.
-func (p Page) Visit(url string) {
-	p.t.Helper()
-	p.do("open "+url, chromedp.Navigate(url))
 }

@@ -14,11 +14,11 @@ var mutants = []mutant{
 	// Queues and acting.
 	{"only the first claim acts", "Chaos", overlap, "election/acting.go",
 		replace("case i > 0 || term != nil", "case i > 1 || term != nil", "Token: q.claims[0].Token", "Token: q.claims[slices.IndexFunc(q.claims, func(c ownedClaim) bool { return c.Session == p.session })].Token")},
-	{"a released claim never comes back", "Chaos", overlap, "election/replica.go",
+	{"a released claim never comes back", "Chaos", token, "election/replica.go",
 		replace("case claim.Token <= q.lastToken:", "case false:")},
 	{"a withdrawn claim never comes back", "WithdrawnClaimsStayDead", overlap, "election/acting.go",
 		replace(" || claim.Token <= e.floor", "")},
-	{"a release names one claim", "Chaos", token, "election/queue.go",
+	{"a release names one claim", "Chaos", overlap, "election/queue.go",
 		replace("shard.Queue = slices.Delete(shard.Queue, i, i+1)", "shard.Queue = slices.Delete(shard.Queue, 0, i+1)")},
 	{"the release waits for the work", "ReleaseWaitsForTheWork", "cut short", "election/acting.go",
 		replace("now.Add(p.grace)", "now")},

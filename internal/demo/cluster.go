@@ -13,6 +13,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/delay"
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/testkit/wan"
 	"github.com/caucus/caucus/vote"
@@ -32,6 +33,7 @@ func regions() []string {
 // Cluster is the nodes and their network. It is safe for concurrent use.
 type Cluster struct {
 	network *wan.Network
+	clock   clock.Source // it follows package time, as the network and the recorder do
 	secret  string
 	dir     string
 	sticky  bool
@@ -65,7 +67,7 @@ func Start(ctx context.Context, forTour bool) (*Cluster, error) {
 		return nil, fmt.Errorf("making a directory for the nodes' data: %w; set TMPDIR to one that is writable", err)
 	}
 	c := &Cluster{
-		network: network, secret: caucus.NewSecret(), dir: dir, sticky: forTour, sharded: !forTour,
+		network: network, clock: clock.Runtime(), secret: caucus.NewSecret(), dir: dir, sticky: forTour, sharded: !forTour,
 		terms: recorder{opened: time.Now()}, members: map[string]*member{}, cuts: map[link]bool{},
 	}
 	for _, name := range regions() {
@@ -101,14 +103,14 @@ func (c *Cluster) launch(ctx context.Context, name string) error {
 		return caucus.ErrClosed
 	}
 	conn, guard := c.network.Listen(name), newGuard()
-	node, err := caucus.Start(inject.With(ctx, inject.Parts{Guard: guard, Isolated: true}), caucus.Config{
+	node, err := caucus.Start(inject.With(ctx, inject.Parts{Clock: c.clock, Guard: guard, Isolated: true}), caucus.Config{
 		Cluster: clusterName, Name: name, Peers: c.network.Peers(regions()...), Secrets: []string{c.secret},
 		DataDir: filepath.Join(c.dir, name), Conn: conn, Rule: c.rule, Sticky: c.sticky,
 	})
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", name, err)
 	}
-	m := &member{node: node, guard: guard, unplug: conn.Close}
+	m := &member{node: node, guard: guard, unplug: conn.Close, closed: make(chan struct{})}
 	c.members[name] = m
 	m.stand(caucus.DefaultElection, 1, &c.terms)
 	if c.sharded {
@@ -150,8 +152,11 @@ func (c *Cluster) kill(name string, how fate) {
 	if !m.fate.CompareAndSwap(alive, how) {
 		return
 	}
-	_ = m.unplug()                              // it cannot fail
-	c.running.Go(func() { _ = m.node.Close() }) // a second Close gives the same error
+	_ = m.unplug() // it cannot fail
+	c.running.Go(func() {
+		defer close(m.closed)
+		m.closeErr = m.node.Close()
+	})
 	c.running.Go(func() {
 		if m.leading.Wait(); how == crashed {
 			m.guard.prove(c.network.Open(name))
@@ -167,8 +172,8 @@ func (c *Cluster) revive(ctx context.Context, name string) error {
 	if !m.killed() {
 		return nil
 	}
-	if err := m.node.Close(); err != nil {
-		return err
+	if <-m.closed; m.closeErr != nil {
+		return m.closeErr
 	}
 	return c.launch(ctx, name)
 }
@@ -206,7 +211,7 @@ func (c *Cluster) Close() (err error) {
 	}
 	c.running.Wait()
 	for _, m := range c.members {
-		err = errors.Join(err, m.node.Close())
+		err = errors.Join(err, m.closeErr)
 	}
 	return errors.Join(err, os.RemoveAll(c.dir))
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/caucus/caucus/internal/testkit/browsertest"
 )
@@ -35,6 +36,10 @@ func start(t *testing.T) *Cluster {
 
 func TestTour(t *testing.T) {
 	t.Parallel()
+	synctest.Test(t, testTour)
+}
+
+func testTour(t *testing.T) {
 	var text strings.Builder
 	cluster := start(t)
 	result, err := cluster.Tour(t.Context(), &text)
@@ -71,6 +76,7 @@ func TestTour(t *testing.T) {
 }
 
 func TestTourStopsWhenAsked(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := start(t).Tour(ctx, io.Discard); !errors.Is(err, context.Canceled) {
@@ -79,6 +85,7 @@ func TestTourStopsWhenAsked(t *testing.T) {
 }
 
 func TestControlsRefuseOtherSitesAndBadInput(t *testing.T) {
+	t.Parallel()
 	cluster := start(t)
 	before := fmt.Sprint(cluster.faults())
 	for _, test := range []struct {
@@ -106,6 +113,7 @@ func TestControlsRefuseOtherSitesAndBadInput(t *testing.T) {
 }
 
 func TestNodesCanStillBeRevivedOnceAllAreKilled(t *testing.T) {
+	t.Parallel()
 	cluster := start(t)
 	for _, name := range regions() {
 		cluster.kill(name, crashed)

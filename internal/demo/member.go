@@ -36,6 +36,9 @@ type member struct {
 	unplug  func() error
 	fate    atomic.Int32
 	leading sync.WaitGroup // its calls of Lead
+
+	closed   chan struct{} // once it has been killed, and has let go of its disk
+	closeErr error
 }
 
 func (m *member) killed() bool { return m.fate.Load() != alive }

@@ -15,26 +15,32 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/internal/inject"
 	"github.com/caucus/caucus/internal/job"
 	"github.com/caucus/caucus/internal/job/cron"
 	"github.com/caucus/caucus/internal/job/cron/crontab"
+	"github.com/caucus/caucus/internal/job/proof"
 )
 
 var (
-	soakFor  = flag.Duration("soak", 10*time.Second, "how long the faults go on")
-	soakJobs = flag.Int("jobs", 10, "how many jobs the soak runs")
-	soakSeed = flag.Uint64("seed", 1, "the soak's seed")
+	soakFor   = flag.Duration("soak", 0, "how long random faults go on, after one of each kind")
+	soakEvery = flag.Duration("every", time.Second, "the time between the ticks of the soak's jobs")
+	soakSkew  = flag.Duration("skew", 500*time.Millisecond, "how wrong a wall clock is in the soak, at most")
+	soakJobs  = flag.Int("jobs", 10, "how many jobs the soak runs")
+	soakSeed  = flag.Uint64("seed", 1, "the soak's seed")
 )
 
 const (
 	hostVariable = "CRON_SOAK_HOST"
-	soakEvery    = 2 * time.Second
+	// pastTheLease is a fault long enough for the host's jobs to move.
+	pastTheLease = 1300 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -88,7 +94,8 @@ func soakHost(settings []string) error {
 	}
 	config := caucus.Config{Name: name, Peers: peers, Secrets: []string{secret}, DataDir: name, Conn: conn, Logger: logger}
 	job.Fit(&config, time.Second, false)
-	node := must(caucus.Start(ctx, config))
+	// The test made the sockets, so no earlier cluster needs to be listened for.
+	node := must(caucus.Start(inject.With(ctx, inject.Parts{Isolated: true, Guard: proof.Current()}), config))
 	defer node.Close()
 	return cron.Host{Node: node, Logger: logger, Now: func() time.Time { return time.Now().Add(skew) }, Finish: 5 * time.Second}.Run(ctx, jobs)
 }
@@ -105,7 +112,7 @@ type soakProcess struct {
 	input io.Writer
 }
 
-// TestSoak runs real hosts, whose clocks are a minute apart, through kills, pauses, cuts and restarts.
+// TestSoak runs real hosts, whose clocks disagree, through kills, pauses, cuts and restarts.
 // Each run appends to its job's file as it begins and ends, so the file's order is the true order.
 func TestSoak(t *testing.T) {
 	t.Parallel()
@@ -113,7 +120,7 @@ func TestSoak(t *testing.T) {
 	dir, secret, random := t.TempDir(), caucus.NewSecret(), rand.New(rand.NewPCG(*soakSeed, 0))
 	var text strings.Builder
 	for i := range *soakJobs {
-		fmt.Fprintf(&text, "# name: job%d\n@every %v echo begin $CAUCUS_TICK >>$CAUCUS_JOB; sleep 0.05; echo end $CAUCUS_TICK >>$CAUCUS_JOB\n", i, soakEvery)
+		fmt.Fprintf(&text, "# name: job%d\n@every %v echo begin $CAUCUS_TICK >>$CAUCUS_JOB; sleep 0.05; echo end $CAUCUS_TICK >>$CAUCUS_JOB\n", i, *soakEvery)
 	}
 	if err := os.WriteFile(filepath.Join(dir, "crontab"), []byte(text.String()), 0o600); err != nil {
 		t.Fatal(err)
@@ -133,10 +140,10 @@ func TestSoak(t *testing.T) {
 	start := func(i int) {
 		cmd := exec.Command(must(os.Executable()))
 		cmd.Dir, cmd.ExtraFiles, cmd.Stderr = dir, sockets[i:i+1], logs
-		cmd.Env = append(os.Environ(), fmt.Sprintf("%s=h%d %s %s %v", hostVariable, i, strings.Join(peers, ","), secret, time.Duration(i-2)*15*time.Second))
+		cmd.Env = append(os.Environ(), fmt.Sprintf("%s=h%d %s %s %v", hostVariable, i, strings.Join(peers, ","), secret, time.Duration(i-2)**soakSkew/2))
 		hosts[i] = soakProcess{cmd, must(cmd.StdinPipe())}
 		if err := cmd.Start(); err != nil {
-			t.Fatal(err)
+			panic(err) // this may not be the test's goroutine
 		}
 	}
 	end := func(i int, signal os.Signal) { _, _ = hosts[i].Process.Signal(signal), hosts[i].Wait() }
@@ -147,11 +154,8 @@ func TestSoak(t *testing.T) {
 	client := caucus.Client{Peers: must(caucus.ParsePeers(strings.Join(peers, ","))), Secrets: []string{secret}}
 	awaitJobs(t, client, func(job *caucus.JobStatus) bool { return job.Runs > 0 })
 
-	faults := map[string]int{}
-	for until := time.Now().Add(*soakFor); time.Now().Before(until); time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second)))) {
-		i, span := random.IntN(len(hosts)), time.Duration(random.Int64N(int64(3*time.Second)))
-		fault := []string{"kill", "restart", "pause", "cut"}[random.IntN(4)]
-		switch faults[fault]++; fault {
+	strike := func(i int, fault string, span time.Duration) {
+		switch fault {
 		case "kill", "restart":
 			end(i, map[string]os.Signal{"kill": os.Kill, "restart": syscall.SIGTERM}[fault])
 			time.Sleep(span)
@@ -166,21 +170,36 @@ func TestSoak(t *testing.T) {
 			fmt.Fprintln(hosts[i].input, "mend")
 		}
 	}
+	kinds, faults := []string{"kill", "restart", "pause", "cut"}, map[string]int{}
+	var together sync.WaitGroup
+	for _, minority := range [][]int{{0, 2}, {1, 3}} {
+		for _, i := range minority {
+			faults[kinds[i]]++
+			together.Go(func() { strike(i, kinds[i], pastTheLease) })
+		}
+		together.Wait()
+	}
+	for until := time.Now().Add(*soakFor); time.Now().Before(until); time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second)))) {
+		i, span, fault := random.IntN(len(hosts)), time.Duration(random.Int64N(int64(3*time.Second))), kinds[random.IntN(len(kinds))]
+		faults[fault]++
+		strike(i, fault, span)
+	}
 	// Even the slowest clock must have caught up, with nothing left running.
-	caughtUp := time.Now().Add(-30 * time.Second)
+	caughtUp := time.Now().Add(-*soakSkew)
 	jobs := awaitJobs(t, client, func(job *caucus.JobStatus) bool { return job.Through.After(caughtUp) })
 	for i := range hosts {
-		end(i, syscall.SIGTERM)
+		together.Go(func() { end(i, syscall.SIGTERM) })
 	}
+	together.Wait()
 	checkSoak(t, dir, jobs, faults)
 }
 
 func awaitJobs(t *testing.T, client caucus.Client, ready func(*caucus.JobStatus) bool) map[string]*caucus.JobStatus {
-	for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); time.Sleep(200 * time.Millisecond) {
+	for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); time.Sleep(100 * time.Millisecond) {
 		status, _ := client.Status(t.Context()) // with none, no job is ready
 		jobs := map[string]*caucus.JobStatus{}
 		for _, e := range status.Elections {
-			if ready(e.Job) && len(e.Holders) == 1 {
+			if e.Job != nil && ready(e.Job) && len(e.Holders) == 1 {
 				jobs[strings.TrimPrefix(e.Name, "cron:")] = e.Job
 			}
 		}
@@ -209,7 +228,7 @@ func checkSoak(t *testing.T, dir string, jobs map[string]*caucus.JobStatus, faul
 				t.Errorf("%s: %v ran after %v", name, tick, last)
 			default:
 				if !last.IsZero() && !tick.After(job.Through) {
-					missing += uint64(tick.Sub(last)/soakEvery - 1)
+					missing += uint64(tick.Sub(last) / *soakEvery - 1)
 				}
 				last, runs = tick, runs+1
 			}

@@ -45,6 +45,20 @@ func (f fixture) script(text string) *tree.Command {
 	return &tree.Command{Path: "/bin/sh", Args: []string{"sh", "-c", `cd "$0"; ` + text, f.dir}, Env: os.Environ()}
 }
 
+// grown reports whether all of hardTree has started.
+func (f fixture) grown() bool { return len(f.words("pids")) == 4 }
+
+// withTimeToGrow repeats a test with ever longer spans, until hardTree has had time to start in one.
+func (f fixture) withTimeToGrow(test func(f fixture, span time.Duration)) {
+	for span := 250 * time.Millisecond; span < 20*time.Second; span *= 2 {
+		attempt := f.elsewhere(f.TB)
+		if test(attempt, span); attempt.grown() {
+			return
+		}
+	}
+	f.Error("the tree never started in full")
+}
+
 func longTerm() Lease { return For(time.Minute) }
 
 // renewals is a lease that is renewed at once, for each of its leases in turn.

@@ -70,13 +70,13 @@ func TestNothingStartsAfterTheDeadline(t *testing.T) {
 }
 
 func TestTreeIsKilledWhenRenewalsStop(t *testing.T) {
-	f := newFixture(t)
-	short, long := For(time.Second), For(1500*time.Millisecond)
-	ended, _ := f.start(&renewals{next: []Lease{short, long, short}}, Plan{Work: f.script(hardTree)}) // the last takes nothing back
-	f.await("pids", 4)
-	if got := f.finish(ended, nil); !got.Work.Expired || long.Remaining() > 0 {
-		t.Errorf("got %+v, %v before the deadline", got, long.Remaining())
-	}
+	newFixture(t).withTimeToGrow(func(f fixture, span time.Duration) {
+		short, long := For(span), For(2*span)
+		ended, _ := f.start(&renewals{next: []Lease{short, long, short}}, Plan{Work: f.script(hardTree)}) // the last takes nothing back
+		if got := f.finish(ended, nil); !got.Work.Expired || f.grown() && long.Remaining() > 0 {
+			t.Errorf("got %+v, %v before the deadline", got, long.Remaining())
+		}
+	})
 }
 
 // cutLease lasts until it is cut.
@@ -232,11 +232,12 @@ func TestHooks(t *testing.T) {
 }
 
 func TestLossHookRunsAtTheEndOfTheLeaseAndIsKilledIfItHangs(t *testing.T) {
-	f := newFixture(t)
-	ended, _ := f.start(For(2*time.Second), Plan{Loss: f.script(hardTree), LossTime: time.Second, Grace: time.Hour})
-	if got := f.finish(ended, nil); !got.Work.Expired || !got.Loss.Expired || len(f.words("pids")) != 4 {
-		t.Errorf("got %+v, with processes %v", got, f.words("pids"))
-	}
+	newFixture(t).withTimeToGrow(func(f fixture, span time.Duration) {
+		ended, _ := f.start(For(2*span), Plan{Loss: f.script(hardTree), LossTime: span, Grace: time.Hour})
+		if got := f.finish(ended, nil); !got.Work.Expired || f.grown() && !got.Loss.Expired {
+			t.Errorf("got %+v", got)
+		}
+	})
 }
 
 func TestInputAndOutput(t *testing.T) {

@@ -6,21 +6,17 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
-	"time"
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/lmittmann/tint"
 	"github.com/spf13/pflag"
+
+	"github.com/caucus/caucus/internal/logqueue"
 )
 
-const (
-	logBacklog = 1024
-	// logTime ends in the program's name, since its lines mix with a command's.
-	logTime      = "2006-01-02 15:04:05.000 caucus"
-	logFlushTime = time.Second
-)
+// logTime ends in the program's name, since its lines mix with a command's.
+const logTime = "2006-01-02 15:04:05.000 caucus"
 
 // logFormat is the value of --log-format. Its zero value is text.
 type logFormat struct{ json bool }
@@ -77,31 +73,5 @@ func newLogger(w io.Writer) (logger *slog.Logger, flush func()) { return new(log
 func (f *logFormat) newLogger(w io.Writer) (logger *slog.Logger, flush func()) {
 	// Go dies of a broken stderr unless the signal is caught. Ignoring it would pass on to commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	lines := make(logQueue, logBacklog)
-	flushed := make(chan struct{})
-	go func() {
-		defer close(flushed)
-		out := colorprofile.NewWriter(w, os.Environ())
-		for line := <-lines; line != nil; line = <-lines {
-			_, _ = out.Write(line) // there is nowhere else to say so
-		}
-	}()
-	return slog.New(f.handler(lines)), func() {
-		_, _ = lines.Write(nil)
-		select {
-		case <-flushed:
-		case <-time.After(logFlushTime):
-		}
-	}
-}
-
-// logQueue drops what it has no room for. A nil line is the last.
-type logQueue chan []byte
-
-func (q logQueue) Write(line []byte) (int, error) {
-	select {
-	case q <- slices.Clone(line):
-	default:
-	}
-	return len(line), nil
+	return logqueue.New(slog.New(f.handler(colorprofile.NewWriter(w, os.Environ()))))
 }

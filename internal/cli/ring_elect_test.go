@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -15,11 +16,18 @@ import (
 	"github.com/caucus/caucus"
 )
 
-// loopbackPeers lists the names at UDP ports that were free a moment ago.
+// loopbackPeers lists the names at UDP ports that were free a moment ago. They lie below those that
+// the system hands out, so no other program is given one meanwhile.
 func loopbackPeers(t *testing.T, names []string) string {
 	var peers []string
 	for _, name := range names {
-		conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+		listen := func() (net.PacketConn, error) {
+			return net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", 10_000+rand.IntN(7000)))
+		}
+		conn, err := listen()
+		for tries := 0; err != nil && tries < 100; tries++ {
+			conn, err = listen()
+		}
 		if err != nil {
 			t.Fatal(err)
 		}

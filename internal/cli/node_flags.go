@@ -8,6 +8,7 @@ import (
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/inject"
+	"github.com/caucus/caucus/internal/job/proof"
 	"github.com/caucus/caucus/vote"
 )
 
@@ -99,7 +100,9 @@ func (f *nodeFlags) start(ctx context.Context, config caucus.Config, logger *slo
 		return nil, nil, err
 	}
 	config.Engine, config.Logger = engine, logger
-	if node, err = caucus.Start(inject.With(ctx, inject.Parts{DirectLog: true}), config); err != nil {
+	parts := inject.From(ctx)
+	parts.DirectLog, parts.Guard = true, proof.Current()
+	if node, err = caucus.Start(inject.With(ctx, parts), config); err != nil {
 		closeEngine()
 		f.http.close()
 		return nil, nil, err

@@ -15,20 +15,23 @@ import (
 )
 
 // Main runs the command that the process's arguments name and returns its exit status.
-func Main() int {
-	status, message := explain(execute())
+func Main() int { return MainWith(context.Background()) }
+
+// MainWith is Main for a test, whose context may carry replacements for a node's parts.
+func MainWith(ctx context.Context) int {
+	status, message := explain(execute(ctx))
 	if message != "" {
 		fmt.Fprintln(os.Stderr, "caucus:", message)
 	}
 	return status
 }
 
-func execute() (*cobra.Command, error) {
+func execute(ctx context.Context) (*cobra.Command, error) {
 	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // nohup
 		stops = append(stops, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), stops...)
+	ctx, stop := signal.NotifyContext(ctx, stops...)
 	defer stop()
 	// A second Ctrl-C ends the process at once. SIGTERM does not, as some supervisors send it twice.
 	defer context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })()

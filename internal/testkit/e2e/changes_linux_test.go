@@ -81,6 +81,7 @@ func TestRemovingAPinnedLeaderHandsOver(t *testing.T) {
 
 // Any of the three may lead the log, so each takes its turn to die.
 func TestRemovalIsKnownToANewMajorityWhenItReturns(t *testing.T) {
+	t.Parallel()
 	for _, victim := range []string{"a", "b", "c"} {
 		t.Run(victim, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c", "d")
@@ -102,7 +103,8 @@ func TestLargestClusterRecoversFromARestartOfItsLargestMinority(t *testing.T) {
 		t.Skip("-large is not set")
 	}
 	c := newSerialCluster(t)
-	c.defaults = true
+	c.defaults, c.listens = true, true
+	c.useAllThreads()
 	for i := range 64 {
 		c.peers[fmt.Sprintf("m%02d", i)] = fmt.Sprintf("%s%d:%s", c.subnet, i+1, port)
 	}

@@ -30,6 +30,8 @@ const (
 	port = "17420"
 
 	idle = "exec sleep 600"
+	// oneThread saves much of the processor time of nodes that are mostly idle.
+	oneThread = "GOMAXPROCS=1"
 )
 
 // cluster is a directory in which nodes run. Whatever the test, it ends by checking that no two
@@ -43,8 +45,12 @@ type cluster struct {
 	started     []*process
 	// through holds the programs that each node is started through, such as nsenter.
 	through map[string][]string
+	// lookUp gives a node's address, if peers has host names that only the test's DNS server knows.
+	lookUp func(node string) string
 	// defaults leaves the nodes' timing as users get it.
 	defaults bool
+	// listens leaves founding as users get it.
+	listens bool
 }
 
 var binary = flag.String("binary", "", "the absolute `path` of a caucus to test in place of this one")
@@ -52,8 +58,12 @@ var binary = flag.String("binary", "", "the absolute `path` of a caucus to test 
 // clusters numbers the subnets, so that no two at once share one.
 var clusters atomic.Uint32
 
+// turns spaces out the starts of clusters, which cost far more than running them.
+var turns = time.Tick(100 * time.Millisecond)
+
 func newCluster(t *testing.T, names ...string) *cluster {
 	t.Parallel()
+	<-turns
 	return newSerialCluster(t, names...)
 }
 
@@ -61,7 +71,7 @@ func newSerialCluster(t *testing.T, names ...string) *cluster {
 	c := &cluster{
 		T: t, dir: t.TempDir(), subnet: fmt.Sprintf("127.%d.%d.", 1+os.Getpid()%254, clusters.Add(1)%256),
 		peers: map[string]string{}, nodes: map[string]*process{}, through: map[string][]string{},
-		env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"},
+		env: []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0", oneThread},
 	}
 	for _, name := range names {
 		c.peers[name] = c.address(name, 0)
@@ -74,9 +84,14 @@ func newSerialCluster(t *testing.T, names ...string) *cluster {
 	c.write("secret", caucus.NewSecret())
 	t.Cleanup(c.finish)
 	if len(names) == 1 {
+		c.listens = true
 		c.found(names[0])
 	}
 	return c
+}
+
+func (c *cluster) useAllThreads() {
+	c.env = slices.DeleteFunc(c.env, func(entry string) bool { return entry == oneThread })
 }
 
 // found lets a list of fewer than three names found a cluster.
@@ -169,10 +184,18 @@ func (c *cluster) status(flags ...string) (status caucus.Status) {
 	return status
 }
 
-// tryStatus returns the zero Status if no member answers.
-func (c *cluster) tryStatus() (status caucus.Status) {
-	_, stdout, _ := c.caucus(append([]string{"status", "--json"}, c.access()...)...)
-	_ = json.Unmarshal([]byte(stdout), &status)
+// tryStatus returns the zero Status if no member answers. Tests call it again and again, so it starts no process.
+func (c *cluster) tryStatus() caucus.Status {
+	client := caucus.Client{Secrets: strings.Fields(c.read("secret"))}
+	for name, address := range c.peers {
+		if c.lookUp != nil {
+			address = c.lookUp(name)
+		}
+		client.Join = append(client.Join, address)
+	}
+	ctx, cancel := context.WithTimeout(c.Context(), 5*time.Second)
+	defer cancel()
+	status, _ := client.Status(ctx)
 	return status
 }
 
@@ -186,7 +209,12 @@ func (c *cluster) runArgs(name string, flags ...string) []string {
 // run starts a node with the given flags and command.
 func (c *cluster) run(name string, args ...string) *process {
 	c.Helper()
-	return c.launch(name, c.command(context.Background(), c.runArgs(name, args...)...))
+	cmd := c.command(context.Background(), c.runArgs(name, args...)...)
+	// Only the first nodes of a whole cluster skip the listening, and no node that starts again or joins later.
+	if !c.listens && c.nodes[name] == nil && len(c.started) < len(c.peers) && len(c.terms()) == 0 {
+		cmd.Env = append(slices.Clip(cmd.Env), foundAtOnce+"=1")
+	}
+	return c.launch(name, cmd)
 }
 
 // join starts a client with the given flags and command.

@@ -23,6 +23,7 @@ func (c *cluster) expectNotReady() (said string) {
 }
 
 func TestDirectoryLostUnderARunningNodeIsNamed(t *testing.T) {
+	t.Parallel()
 	for want, lose := range map[string]func(dir string) error{
 		"deleted":                  os.RemoveAll,
 		"caucus.log was truncated": func(dir string) error { return os.Truncate(filepath.Join(dir, "caucus.log"), 0) },

@@ -22,6 +22,8 @@ func (c *cluster) awaitTree(t term) { c.awaitText("tree", fmt.Sprint("grown ", t
 
 func TestOneJobRunsThroughEveryFault(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
+	c.listens = true
+	c.useAllThreads()
 	now := c.startAll(idle)
 	for _, end := range []func(*process){(*process).kill, (*process).stop} {
 		end(c.nodes[now.node])
@@ -55,6 +57,7 @@ func TestPausedNodeLosesItsTreeAndRejoinsAsAFollower(t *testing.T) {
 }
 
 func TestKillingTheNodeOrItsGuardKillsTheTree(t *testing.T) {
+	t.Parallel()
 	for name, victim := range map[string]func(*cluster, term) int{
 		"node":          func(c *cluster, t term) int { return c.nodes[t.node].cmd.Process.Pid },
 		"process group": func(c *cluster, t term) int { return -c.nodes[t.node].cmd.Process.Pid },
@@ -111,6 +114,7 @@ func TestJobIsKilledAfterTheGraceAndTheLeaseReleased(t *testing.T) {
 }
 
 func TestExitStatusIsTheCommandsAndTheLeaseIsReleased(t *testing.T) {
+	t.Parallel()
 	for end, status := range map[string]int{"exit 0": 0, "exit 7": 7, "kill -KILL $$": 137} {
 		t.Run(end, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
@@ -123,6 +127,7 @@ func TestExitStatusIsTheCommandsAndTheLeaseIsReleased(t *testing.T) {
 }
 
 func TestUnhealthyLeaderHandsOver(t *testing.T) {
+	t.Parallel()
 	for name, symptom := range map[string]string{"fails": "exit 1", "missing": "no-such-check", "hangs": "sleep 600 & echo $! >> hung; wait"} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")

@@ -41,9 +41,11 @@ func (c *cluster) expectFailure(name, reason string) {
 }
 
 func TestAPairFoundsOnlyAfterInit(t *testing.T) {
+	t.Parallel()
 	for _, initialised := range [][]string{{"a"}, {"b"}, {"a", "b"}} {
 		t.Run(strings.Join(initialised, "+"), func(t *testing.T) {
 			c := newCluster(t, "a", "b")
+			c.listens = true
 			c.start("a", idle)
 			c.start("b", idle)
 			c.awaitStatusText("caucus init")
@@ -134,7 +136,7 @@ func TestOldMembersStopWhenTheyMeetAClusterFoundedAgain(t *testing.T) {
 	delete(c.peers, "a")
 	delete(c.peers, "b")
 	c.found("c")
-	c.start("c", idle)
+	c.start("c", idle, "--lease", longLease)
 	founded := c.termAfter(last, "c")
 	c.start("a", idle, all...)
 	c.start("b", idle, all...)

@@ -6,13 +6,18 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
 
 	"github.com/caucus/caucus/internal/cli"
+	"github.com/caucus/caucus/internal/inject"
 )
+
+// foundAtOnce is the variable that spares a node the seconds of listening for an earlier cluster.
+const foundAtOnce = "TEST_FOUND_AT_ONCE"
 
 // TestMain lets the test binary serve, by the name it is called, as caucus and as the job too.
 // So nothing is built twice, and -race covers every process.
@@ -20,7 +25,7 @@ func TestMain(m *testing.M) {
 	switch filepath.Base(os.Args[0]) {
 	case "caucus":
 		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: dialTestDNS}
-		os.Exit(cli.Main())
+		os.Exit(cli.MainWith(inject.With(context.Background(), inject.Parts{Isolated: os.Getenv(foundAtOnce) != ""})))
 	case "job":
 		if len(os.Args) == 1 { // as the recipes start it, each host in a directory of its own
 			os.Args = append(os.Args, idle)
@@ -39,7 +44,11 @@ func TestMain(m *testing.M) {
 	}
 	// The tests mostly wait. But their nodes run ahead of this process, which carries some of their
 	// packets, so many more would starve it. The command line can still override this.
-	_ = flag.Set("test.parallel", "16")
+	_ = flag.Set("test.parallel", "24")
+	// A shell starts a background job with SIGINT ignored. That would pass on to the nodes, while a handler does not.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	m.Run()
 }
 

@@ -57,6 +57,7 @@ func TestPeersMayGiveNewAddresses(t *testing.T) {
 
 func TestFoundingWaitsForEveryMemberAndSaysSo(t *testing.T) {
 	c := newCluster(t, "a", "b", "zebra")
+	c.listens = true
 	c.start("a", idle)
 	c.start("b", idle)
 	c.eventually("status to name who is missing", func() bool {
@@ -152,7 +153,7 @@ func TestSecretRotatesWithNoOutage(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	old, fresh := strings.TrimSpace(c.read("secret")), caucus.NewSecret()
 	c.write("old", old)
-	now := c.startAll(idle, "--lease", "2s")
+	now := c.startAll(idle, "--lease", longLease)
 	for _, secrets := range [][]string{{old, fresh}, {fresh, old}, {fresh}} {
 		c.write("secret", secrets...)
 		for _, name := range append(c.others(now.node), now.node) {
@@ -161,7 +162,7 @@ func TestSecretRotatesWithNoOutage(t *testing.T) {
 				now = c.termAfter(now)
 				c.expectCause(now, caucus.CauseResigned)
 			}
-			c.start(name, idle, "--lease", "2s")
+			c.start(name, idle, "--lease", longLease)
 			c.awaitRole(name, caucus.RoleCandidate)
 			if running := c.settled(); running != now {
 				t.Fatalf("restarting %s ended %+v", name, now)
@@ -172,6 +173,7 @@ func TestSecretRotatesWithNoOutage(t *testing.T) {
 }
 
 func TestStrangersAreNotLetIn(t *testing.T) {
+	t.Parallel()
 	for cause, flags := range map[string][]string{"secret": {"--secret-file", "other"}, "cluster": {"--cluster", "other"}} {
 		t.Run(cause, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")

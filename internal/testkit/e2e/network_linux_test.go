@@ -83,7 +83,7 @@ func (s *switchboard) cut(node string, from ...string) {
 // serveDNS answers the nodes' queries for a.test, b.test and so on, with what address gives.
 func (c *cluster) serveDNS(address func(node string) string) {
 	conn := c.listenUDP(c.subnet + "250:0")
-	c.env = append(c.env, "TEST_DNS="+conn.LocalAddr().String())
+	c.env, c.lookUp = append(c.env, "TEST_DNS="+conn.LocalAddr().String()), address
 	go eachPacket(conn, func(packet []byte, from netip.AddrPort) {
 		var message dnsmessage.Message
 		if message.Unpack(packet) != nil || len(message.Questions) != 1 {

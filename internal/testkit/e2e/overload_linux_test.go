@@ -35,7 +35,8 @@ type overload struct {
 }
 
 func (o overload) apply(c *cluster) {
-	c.defaults = true
+	c.defaults, c.listens = true, true
+	c.useAllThreads()
 	var through []string
 	for _, name := range c.names() {
 		if o.cores > 0 || through == nil {
@@ -202,7 +203,8 @@ func TestLargeJobFreesItsLockAndPortBeforeItsSuccessorBegins(t *testing.T) {
 	for _, manner := range []string{"deaf", "obedient"} {
 		t.Run(manner, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
-			c.defaults = true
+			c.defaults, c.listens = true, true
+			c.useAllThreads()
 			network := c.switched()
 			for name, priority := range map[string]string{"a": "1", "b": "0", "c": "0"} {
 				network.run(name, "--priority", priority, "--", "./job", "exec ./helper hog "+c.address("p", 0)+" a "+manner+" >> held 2>&1")

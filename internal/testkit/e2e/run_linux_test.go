@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/job/cpu"
@@ -70,17 +69,19 @@ func TestCommandThatDaemonizesIsToldWhyItDied(t *testing.T) {
 
 func TestCommandKeepsItsPriority(t *testing.T) {
 	c := newCluster(t)
-	c.through["solo"] = []string{"nice", "-n", "3"}
-	c.launch("solo", c.command(t.Context(), "run", "--solo", "sh", "-c", "nice > got")).expectExit(0)
-	if got, want := c.read("got"), c.tool("nice", "-n", "3", "nice"); got != want && cpu.Stall() == 0 {
-		t.Errorf("the command is at nice %q, want %q", got, want)
+	for _, step := range []string{"0", "3", "-3"} {
+		c.through["solo"] = []string{"nice", "-n", step}
+		c.launch("solo", c.command(t.Context(), "run", "--solo", "sh", "-c", "nice > got")).expectExit(0)
+		if got, want := c.read("got"), c.tool("sh", "-c", "nice -n "+step+" nice 2>/dev/null"); got != want && cpu.Stall() == 0 {
+			t.Errorf("the command is at nice %q, want %q", got, want)
+		}
 	}
 }
 
 func TestShortJobIsNeverCutShortAndEveryNodeExits(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	for _, name := range c.names() {
-		c.start(name, "sleep 2; echo $CAUCUS_NODE >> finished")
+		c.start(name, "sleep 2; echo $CAUCUS_NODE >> finished", "--lease", "5s")
 	}
 	var pointed bool
 	for name, node := range c.nodes {
@@ -159,16 +160,20 @@ func TestSlowJobThatFailsItsCheckLosesTheLeadToHealth(t *testing.T) {
 	}
 }
 
-func TestFavouriteThatKeepsCrashingStopsEvictingTheHealthyJob(t *testing.T) {
+func TestFavouriteThatKeepsCrashingGoesBehindTheOthers(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	c.start("a", "exit 1", "--restart", "--priority", "9")
-	c.start("b", idle)
-	c.start("c", idle)
-	c.awaitText("terms", "a ")
-	time.Sleep(17 * time.Second) // unchecked, it comes back after 1, 3, 7 and 15 s
-	if crashes := slices.DeleteFunc(c.terms(), func(t term) bool { return t.node != "a" }); len(crashes) > 3 {
-		t.Errorf("the favourite led %d times", len(crashes))
+	// Once another leads, the favourite would have to wait a long time for each further try.
+	for _, name := range c.others("a") {
+		c.start(name, idle, "--health", "[ $(wc -l < terms) -ge 2 ]", "--health-timeout", patience.String())
 	}
+	c.termAfter(term{}, "b", "c")
+	c.eventually("the favourite to stand again, last in line", func() bool {
+		status := c.tryStatus()
+		return slices.Index(status.Succession, "a") == 1 && slices.ContainsFunc(status.Nodes, func(node caucus.NodeStatus) bool {
+			return node.Name == "a" && node.Demotion != nil
+		})
+	})
 }
 
 func TestEveryLineOfTheLogIsJSON(t *testing.T) {

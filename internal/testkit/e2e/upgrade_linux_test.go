@@ -67,6 +67,7 @@ func TestReleasedClusterOpensWithItsMembersAndItsPin(t *testing.T) {
 }
 
 func TestUpgradeOfOneHostAtATimeOverlapsNothing(t *testing.T) {
+	t.Parallel()
 	// With the leader last, it loses its majority while it holds a lease that the others have promised.
 	for _, order := range []string{"b a c", "a b c", "a c b"} {
 		t.Run(order, func(t *testing.T) {

@@ -46,7 +46,8 @@ func (l load) run(ctx context.Context, f *fleet) error {
 		return err
 	}
 	record("cold start, ms", clock.Milliseconds(took))
-	clock.Sleep(ctx, 4*time.Second) // for successors to take their places, and the members' own sessions to slow down
+	// Successors take their places, the members' own sessions slow down, and a crowd meets the last of the members.
+	clock.Sleep(ctx, 4*time.Second+time.Duration(l.processes*l.nodes)*5*time.Millisecond)
 	start := beat.Now()
 	cpu, traffic, err := f.watch(ctx, f.lab.Window/2)
 	resident, residentErr := f.resident()

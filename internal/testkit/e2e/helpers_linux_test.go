@@ -20,7 +20,7 @@ import (
 )
 
 // helpers are small programs, run as "./helper NAME ARGS...".
-var helpers = map[string]func(args []string) error{"hog": hog, "guarded": guarded, "get": get}
+var helpers = map[string]func(args []string) error{"hog": hog, "guarded": guarded, "get": get, "switchboard": carryPackets}
 
 // hog is the body of a job that holds a port and, if its node is named, much memory.
 func hog(args []string) error {

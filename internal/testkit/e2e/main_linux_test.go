@@ -42,8 +42,8 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	// The tests mostly wait. But their nodes run ahead of this process, which carries some of their
-	// packets, so many more would starve it. The command line can still override this.
+	// The tests mostly wait. But their nodes run ahead of everything else, so many more would fill two
+	// cores and starve the rest. The command line can still override this.
 	_ = flag.Set("test.parallel", "24")
 	// A shell starts a background job with SIGINT ignored. That would pass on to the nodes, while a handler does not.
 	if signal.Ignored(os.Interrupt) {

@@ -1,13 +1,19 @@
 package e2e
 
 import (
+	"bufio"
+	"fmt"
+	"io"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 func (c *cluster) listenUDP(address string) *net.UDPConn {
@@ -34,7 +40,7 @@ func eachPacket(conn *net.UDPConn, handle func(packet []byte, from netip.AddrPor
 type switchboard struct {
 	c      *cluster
 	access []string
-	cuts   sync.Map
+	orders io.Writer // to its process
 }
 
 // startAllSwitched is startAll behind a switchboard. Only nodes can cross it, so calls go round.
@@ -49,34 +55,70 @@ func (c *cluster) startAllSwitched(script string, flags ...string) (*switchboard
 // switched puts a switchboard between the nodes that are started through it.
 func (c *cluster) switched() *switchboard {
 	s := &switchboard{c: c, access: c.access()}
-	fronts, names := map[string]*net.UDPConn{}, map[string]string{}
+	cmd := c.command(c.Context(), "switchboard")
+	cmd.Path, cmd.Args[0], cmd.Stderr = c.path("helper"), "helper", os.Stderr
 	for name, address := range c.peers {
-		fronts[name], names[c.address(name, 1)] = c.listenUDP(address), name
+		front, err := c.listenUDP(address).File()
+		c.must(err)
+		defer front.Close()
+		c.peers[name] = c.address(name, 1)
+		cmd.Args, cmd.ExtraFiles = append(cmd.Args, name+"="+c.peers[name]), append(cmd.ExtraFiles, front)
 	}
-	for to, front := range fronts {
-		go eachPacket(front, func(packet []byte, source netip.AddrPort) {
-			from, known := names[source.String()]
-			if _, cut := s.cuts.Load(from + to); known && !cut {
-				_, _ = fronts[from].WriteToUDPAddrPort(packet, netip.MustParseAddrPort(c.address(to, 1))) // as lossy as UDP
+	var err error
+	s.orders, err = cmd.StdinPipe()
+	c.must(err)
+	c.must(cmd.Start())
+	c.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	return s
+}
+
+// carryPackets is the switchboard's process, which runs ahead of other work as the nodes do. Each argument
+// is a NAME=ADDRESS, and comes with the socket that stands for that node. Each line of input is a link to cut, or "mend".
+func carryPackets(args []string) error {
+	cpu.Prefer()
+	var cuts sync.Map
+	fronts, names := map[string]*net.UDPConn{}, map[netip.AddrPort]string{}
+	for i, arg := range args {
+		name, address, _ := strings.Cut(arg, "=")
+		front, err := net.FilePacketConn(os.NewFile(uintptr(3+i), name))
+		if err != nil {
+			return err
+		}
+		fronts[name], names[netip.MustParseAddrPort(address)] = front.(*net.UDPConn), name
+	}
+	for address, to := range names {
+		go eachPacket(fronts[to], func(packet []byte, source netip.AddrPort) {
+			from, known := names[source]
+			if _, cut := cuts.Load(from + to); known && !cut {
+				_, _ = fronts[from].WriteToUDPAddrPort(packet, address) // as lossy as UDP
 			}
 		})
 	}
-	for name := range c.peers {
-		c.peers[name] = c.address(name, 1)
+	orders := bufio.NewScanner(os.Stdin)
+	for orders.Scan() {
+		if order := orders.Text(); order == "mend" {
+			cuts.Clear()
+		} else {
+			cuts.Store(order, true)
+		}
 	}
-	return s
+	return orders.Err()
 }
 
 func (s *switchboard) run(name string, args ...string) {
 	s.c.run(name, slices.Concat(s.access, []string{"--listen", s.c.address(name, 1)}, args)...)
 }
 
-func (s *switchboard) mend() { s.cuts.Clear() }
+func (s *switchboard) order(lines ...string) {
+	_, err := fmt.Fprintln(s.orders, strings.Join(lines, "\n"))
+	s.c.must(err)
+}
+
+func (s *switchboard) mend() { s.order("mend") }
 
 func (s *switchboard) cut(node string, from ...string) {
 	for _, other := range from {
-		s.cuts.Store(node+other, true)
-		s.cuts.Store(other+node, true)
+		s.order(node+other, other+node)
 	}
 }
 

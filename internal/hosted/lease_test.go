@@ -140,6 +140,7 @@ func TestSuccessorWaitsOutTheHoldersLeaseAndNotItsOwn(t *testing.T) {
 }
 
 func TestIdleCostFollowsProcessesAndNotShards(t *testing.T) {
+	t.Parallel()
 	const replicas, shards, span = 20, 1024, time.Minute
 	bothKinds(t, func(w *world) {
 		for i := range replicas {

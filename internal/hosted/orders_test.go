@@ -251,6 +251,7 @@ func TestOneProcessIsOneSessionInBothTables(t *testing.T) {
 
 // The record is as small as Kubernetes allows, and the checkpoints do not compress.
 func TestFullTableRefusesGrowthAndStillFailsOver(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, 1, false)
 	for i := range 4 {
 		w.start(fmt.Sprint("n", i)).stand("orders", election.MaxShards)

@@ -4,10 +4,16 @@ import (
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // the simulator keeps little, and makes much garbage
+	m.Run()
+}
 
 // world runs machines against a simulated server, on one goroutine and fake time. A seed fixes all of it.
 type world struct {

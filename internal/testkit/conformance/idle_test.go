@@ -15,7 +15,11 @@ func idleCostIsLow(t *testing.T, b backend, requests func() float64) {
 	b.lease = 0
 	g := newGroup(t, b)
 	for i := range replicas {
-		g.standIn(g.start(fmt.Sprint("n", i)), "orders", shards)
+		g.start(fmt.Sprint("n", i))
+	}
+	// They all stand before the first term, or each late one would keep the host busy with moves.
+	for _, m := range g.members {
+		g.standIn(m, "orders", shards)
 	}
 	eventually(t, "every shard has an owner", func() bool { return len(g.owners("orders")) == shards })
 	// The start and any stall cost more, so one quiet stretch is asked for, not the first.

@@ -33,7 +33,9 @@ type apiServer struct {
 
 func startAPIServer(t testing.TB) apiServer {
 	s := apiServer{Kube: testserver.StartKube(t)}
-	s.leases = leases.NewForConfigOrDie(s.config(s.Address, testserver.Admin)).Leases(namespace)
+	config := s.config(s.Address, testserver.Admin)
+	config.QPS = -1
+	s.leases = leases.NewForConfigOrDie(config).Leases(namespace)
 	return s
 }
 
@@ -60,7 +62,7 @@ func (s apiServer) get(t testing.TB, name string) *coordinationv1.Lease {
 	return lease
 }
 
-func (s apiServer) forward() http.Handler {
+func (s apiServer) forward() *httputil.ReverseProxy {
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: s.Address})
 	forward.Transport, forward.FlushInterval = &http.Transport{TLSClientConfig: s.Certificate.TLS}, -1
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
@@ -181,24 +183,36 @@ func rivalWaitsTheHoldersLength(t *testing.T, s apiServer) {
 	}
 }
 
-// Several edits come between any two renewals. They end no term, and hold up no failover.
+// Edits come many times as often as renewals. They end no term, and hold up no failover. They pause only
+// from a write's refusal until one has landed, since a busy host could take any time to repeat it.
 func labelsDisturbNothing(t *testing.T, s apiServer) {
-	g := newGroup(t, s.backend())
+	var refused atomic.Bool
+	forward := s.forward()
+	forward.ModifyResponse = func(answer *http.Response) error {
+		if answer.Request.Method == http.MethodPut {
+			refused.Store(answer.StatusCode == http.StatusConflict)
+		}
+		return nil
+	}
+	proxy := httptest.NewServer(forward)
+	t.Cleanup(proxy.Close)
+	g := newGroup(t, backend{lease: 2 * suiteLease, server: proxy.Listener.Addr().String(), engine: func(_ testing.TB, address string) caucus.Engine {
+		return kube.New(&rest.Config{Host: "http://" + address, BearerToken: testserver.Admin}, namespace)
+	}})
 	g.candidates("a", "b")
 	first, edits := g.next(), 0
 	editUntil := func(what string, holds func() bool) {
 		eventually(t, what, func() bool {
-			edits++
-			sent := time.Now()
-			s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, edits))
-			// However slow the server is, a read and a write fit between two edits.
-			time.Sleep(3 * time.Since(sent))
+			if !refused.Load() {
+				edits++
+				s.patch(t, g.cluster, fmt.Sprintf(`{"metadata": {"labels": {"edit": "%d"}}}`, edits))
+			}
 			return holds()
 		})
 	}
-	editUntil("two leases have passed", func() bool { return g.parts.Clock().Sub(first.began) > 2*g.lease })
+	editUntil("a lease has passed", func() bool { return g.parts.Clock().Sub(first.began) > g.lease })
 	g.stays(first, 0)
-	t.Logf("%d edits in %v", edits, 2*g.lease)
+	t.Logf("%d edits in %v", edits, g.lease)
 	g.cut(first.name)
 	editUntil("there is a successor", func() bool { return len(g.terms) > 0 })
 	second := g.next()

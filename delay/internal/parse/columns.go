@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -39,6 +40,8 @@ const (
 	saysTo
 	saysName
 	saysUnknown
+
+	saysTypical = saysDelay | saysMean | saysMedian
 )
 
 func senseOf(header string) sense {
@@ -83,7 +86,7 @@ func senseOfWord(word string) sense {
 // typicality ranks a header by how surely it means the typical delay. Zero is "nothing says so".
 func typicality(header string) int {
 	s := senseOf(header)
-	rank := int(s & (saysUnit | saysDelay | saysMean | saysMedian))
+	rank := int(s & (saysUnit | saysTypical))
 	switch {
 	case s&(saysAtypical|saysOther) != 0 || rank == 0:
 		return 0
@@ -93,12 +96,17 @@ func typicality(header string) int {
 	return rank
 }
 
-// choose picks the figures' column among the candidates, which index headers.
-func (r *reader) choose(headers []string, candidates []int) (int, error) {
+var errNoFigures = errors.New("no column holds figures; write each delay as a number, such as 12.5 or 12.5ms")
+
+// choose picks the figures' column among those that are eligible.
+func (r *reader) choose(headers []string, eligible func(column int) bool) (int, error) {
 	var best []int
 	var offered []string
 	top := 0
-	for _, c := range candidates {
+	for c := range headers {
+		if !eligible(c) {
+			continue
+		}
 		offered = append(offered, columnName(headers, c))
 		if r.wanted != "" && (latency.Key(r.wanted) == latency.Key(headers[c]) || r.wanted == strconv.Itoa(c+1)) {
 			return c, nil
@@ -110,6 +118,8 @@ func (r *reader) choose(headers []string, candidates []int) (int, error) {
 		}
 	}
 	switch {
+	case offered == nil:
+		return 0, errNoFigures
 	case r.wanted != "":
 		return 0, fmt.Errorf("no column of figures is named %s; give --column one of %s", quote(r.wanted), abridge(offered))
 	case len(best) != 1 || senseOf(headers[best[0]])&saysOther != 0:
@@ -120,11 +130,7 @@ func (r *reader) choose(headers []string, candidates []int) (int, error) {
 
 // chooseAmong picks one of several tables or attributes by its name, which uses up --column.
 func (r *reader) chooseAmong(names []string) (int, error) {
-	all := make([]int, len(names))
-	for i := range all {
-		all[i] = i
-	}
-	chosen, err := r.choose(names, all)
+	chosen, err := r.choose(names, func(int) bool { return true })
 	r.column, r.wanted = names[chosen], ""
 	return chosen, err
 }
@@ -133,7 +139,7 @@ func (r *reader) chooseAmong(names []string) (int, error) {
 func couldBeSite(label string) bool {
 	sense := senseOf(label)
 	numbered := sense&saysName != 0 && strings.ContainsAny(label, "0123456789") || net.ParseIP(label) != nil
-	return (sense&saysUnknown != 0 || numbered) && sense&(saysDelay|saysOther|saysMean|saysMedian) == 0 && !isMetadata(label) &&
+	return (sense&saysUnknown != 0 || numbered) && sense&(saysTypical|saysOther) == 0 && !isMetadata(label) &&
 		!slices.Contains([]string{"data", "result", "results", "value", "values", "regions", "sites", "stats", "summary", "config"}, latency.Key(label))
 }
 

@@ -101,22 +101,14 @@ func (r *reader) findEdgeColumns(t *table, header row, body []row) (*edgeList, e
 	if t.collapsed && header.cells == nil && len(unnamedEnds(headers, body, -1)) > 2 {
 		return nil, errors.New("it has more than two words, so its sites cannot be told; put quotes around names with spaces, or add a header with \"from\" and \"to\"")
 	}
-	var candidates []int
-	for c := range headers {
-		if c == list.from || c == list.to || c == 0 && headers[c] == "" && header.width() > 0 { // or the index that pandas adds
-			continue
-		}
-		if numbers, words := census(body, c); numbers > words || numbers > 0 && typicality(headers[c]) > 0 || list.width == 3 {
-			candidates = append(candidates, c)
-		}
-	}
-	if len(candidates) == 0 {
-		return nil, errors.New("no column holds figures; write each delay as a number, such as 12.5 or 12.5ms")
-	}
 	if from, to := namedEnds(headers); list.width > 3 && (len(from) != 1 || len(to) != 1) {
 		r.notef("sites are named by the columns %s and %s", columnName(headers, list.from), columnName(headers, list.to))
 	}
-	list.figure, err = r.choose(headers, candidates)
+	list.figure, err = r.choose(headers, func(c int) bool {
+		isIndex := c == 0 && headers[c] == "" && header.width() > 0 // as pandas adds
+		numbers, words := census(body, c)
+		return c != list.from && c != list.to && !isIndex && (numbers > words || numbers > 0 && typicality(headers[c]) > 0 || list.width == 3)
+	})
 	return list, err
 }
 

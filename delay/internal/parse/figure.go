@@ -75,6 +75,16 @@ func parseNumeral(cell string) (n numeral, ok bool) {
 	return n, n.valid
 }
 
+// valueOf returns a cell's number without its unit, or 0 if it has none.
+func valueOf(cell string) float64 {
+	if n, ok := parseNumeral(cell); ok {
+		return n.value
+	}
+	return 0
+}
+
+func isZero(cell string) bool { return isNumber(cell) && valueOf(cell) == 0 }
+
 // parsePlain reads a number with a decimal point or comma. Words such as "Inf" and "0x1p4", which strconv
 // would take, are names here.
 func (n *numeral) parsePlain(cell string) {

@@ -99,7 +99,7 @@ func search(value, parent gjson.Result, here find, depth int) (finds []find) {
 // under returns where a field lies, and its unit.
 func (f find) under(name string) find {
 	inner := find{path: strings.TrimPrefix(f.path+"."+name, "."), unit: f.unit}
-	if senseOf(name)&(saysDelay|saysMean|saysMedian) != 0 {
+	if senseOf(name)&saysTypical != 0 {
 		inner.unit = cmp.Or(unitOfColumn(name), f.unit)
 	}
 	return inner
@@ -140,6 +140,13 @@ func members(value gjson.Result, most int) (list []member) {
 		}
 	}
 	return list
+}
+
+func namesOf(fields []member) (names []string) {
+	for _, field := range fields {
+		names = append(names, field.name)
+	}
+	return names
 }
 
 func isMetadata(name string) bool {

@@ -57,11 +57,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 // namesSites reports whether the cell beside a row's label is a second site, as in an edge list whose
 // first row happens to hold labels from further down.
 func namesSites(body []row, labels int, header row) bool {
-	if header.width() != 3 || labels > 1 {
-		return false
-	}
-	numbers, words := census(body, 1-labels)
-	return words > numbers
+	return header.width() == 3 && labels <= 1 && isWorded(body, 1-labels)
 }
 
 // isNumberedHeader tells a header of nodes' numbers from the first row of a matrix that has no labels.
@@ -132,10 +128,8 @@ func clientTable(t *table, body []row) *matrix {
 		header.cells = append([]string{""}, header.cells...)
 	}
 	few, labels := body[:min(len(body), fewRows)], 0
-	for ; labels < len(header.cells); labels++ {
-		if numbers, words := census(few, labels); words > numbers {
-			break
-		}
+	for labels < len(header.cells) && !isWorded(few, labels) {
+		labels++
 	}
 	if labels == len(header.cells) || len(header.cells) != len(body[0].cells) {
 		return nil
@@ -146,8 +140,7 @@ func clientTable(t *table, body []row) *matrix {
 	sites, plausible := candidateColumns(header, body, labels)
 	hasDiagonal := false
 	for i, c := range sites[:min(len(sites), len(body))] {
-		own, _ := parseNumeral(body[i].cell(c))
-		hasDiagonal = hasDiagonal || own.value > 0
+		hasDiagonal = hasDiagonal || valueOf(body[i].cell(c)) > 0
 	}
 	if !plausible || len(sites) < 2 || len(sites) == len(body) && !hasDiagonal {
 		return nil
@@ -159,10 +152,9 @@ func clientTable(t *table, body []row) *matrix {
 func candidateColumns(header row, body []row, labels int) (sites []int, plausible bool) {
 	for c, label := range header.cells[:header.width()] {
 		label, _ = cutUnit(label)
-		numbers, words := census(body, c)
-		switch {
-		case c == labels || isSummary(latency.Key(label), false) || c == header.width()-1 && words > numbers:
-		case words > numbers || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
+		switch worded := isWorded(body, c); {
+		case c == labels || isSummary(latency.Key(label), false) || c == header.width()-1 && worded:
+		case worded || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
 			return nil, false
 		default:
 			sites = append(sites, c)
@@ -177,11 +169,9 @@ func hasLeastDiagonal(rows []row, skip int) bool {
 		if i+skip > len(next.cells) {
 			return false
 		}
-		own, _ := parseNumeral(next.cell(i + skip))
-		for _, cell := range next.cells[skip:] {
-			if other, _ := parseNumeral(cell); own.value > 0 && other.value > 0 && other.value < own.value {
-				return false
-			}
+		own := valueOf(next.cell(i + skip))
+		if slices.ContainsFunc(next.cells[skip:], func(cell string) bool { other := valueOf(cell); return 0 < other && other < own }) {
+			return false
 		}
 	}
 	return true
@@ -193,12 +183,7 @@ func slope(rows []row) int {
 		return 0
 	}
 	step := len(rows[1].cells) - len(rows[0].cells)
-	for i, next := range rows[:min(len(rows), 3)] {
-		if len(next.cells) != len(rows[0].cells)+i*step {
-			return 0
-		}
-	}
-	if step != 1 && step != -1 {
+	if step != 1 && step != -1 || len(rows) > 2 && len(rows[2].cells) != len(rows[1].cells)+step {
 		return 0
 	}
 	return step
@@ -206,7 +191,7 @@ func slope(rows []row) int {
 
 func hasZeroDiagonal(rows []row) bool {
 	for i, next := range rows {
-		if own, ok := parseNumeral(next.cell(i)); !ok || own.value != 0 {
+		if !isZero(next.cell(i)) {
 			return false
 		}
 	}

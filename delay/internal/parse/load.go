@@ -15,9 +15,8 @@ const headSize = 1 << 20
 
 // stream reads a file from its start, as UTF-8.
 type stream struct {
-	// head is a copy of the start, and all of the file if whole is set.
-	head  string
-	whole bool
+	// head is a copy of the start.
+	head string
 	// failed is why the file could not be read to its end.
 	failed error
 
@@ -39,8 +38,7 @@ func open(input Input, maxBytes int64) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.head, s.whole = string(head), len(head) < headSize
-	if s.whole {
+	if s.head = string(head); len(head) < headSize {
 		s.head = unfence(s.head)
 	}
 	s.rest = io.MultiReader(strings.NewReader(s.head), decoded)

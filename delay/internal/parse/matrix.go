@@ -184,10 +184,8 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	if r.samples.reserve(r.sites.count); 2*len(m.position) > r.sites.count {
 		r.samples.first[from].Grow(r.sites.count)
 	}
-	if c := m.labels + m.rows - m.rowsAbove; !m.hasColumn[from] && c < len(m.columns) {
-		if own, ok := parseNumeral(next.cell(c)); ok && own.value == 0 {
-			m.twins[from] = m.columns[c].site
-		}
+	if c := m.labels + m.rows - m.rowsAbove; !m.hasColumn[from] && c < len(m.columns) && isZero(next.cell(c)) {
+		m.twins[from] = m.columns[c].site
 	}
 	first := 0
 	if shift > 0 {

@@ -2,13 +2,14 @@ package parse
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
-	"github.com/caucus/caucus/internal/analysis/latency"
-
 	"github.com/tidwall/gjson"
+
+	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
 // mostFields is how many of a record's fields are looked at to judge it.
@@ -40,10 +41,7 @@ func peerField(list gjson.Result) (path string, found bool) {
 	if !list.IsArray() {
 		return "", false
 	}
-	var names []string
-	for _, field := range members(list.Get("0"), mostFields) {
-		names = append(names, field.name)
-	}
+	names := namesOf(members(list.Get("0"), mostFields))
 	if from, to := namedEnds(names); len(from) == 0 && len(to) > 0 {
 		return gjson.Escape(names[to[0]]), true
 	}
@@ -114,18 +112,14 @@ func (r *reader) readNested(sites iter.Seq[member]) error {
 // figures settles which.
 func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Result, error) {
 	if *chosen == "" {
-		var names []string
-		var candidates []int
-		for i, field := range members(object, mostFields) {
-			if names = append(names, field.name); (isNumber(cellOf(field.value)) || field.value.IsArray()) && senseOf(field.name)&saysTo == 0 {
-				candidates = append(candidates, i)
-			}
-		}
-		if len(candidates) == 0 {
+		fields := members(object, mostFields)
+		names := namesOf(fields)
+		c, err := r.choose(names, func(i int) bool {
+			return (isNumber(cellOf(fields[i].value)) || fields[i].value.IsArray()) && senseOf(names[i])&saysTo == 0
+		})
+		if errors.Is(err, errNoFigures) {
 			return gjson.Result{}, nil
-		}
-		c, err := r.choose(names, candidates)
-		if err != nil {
+		} else if err != nil {
 			return gjson.Result{}, err
 		}
 		*chosen, r.column = names[c], names[c]

@@ -21,10 +21,10 @@ type positional struct {
 // positionalMatrix returns nil if the table is more likely an edge list.
 func positionalMatrix(t *table, header row, body []row) *positional {
 	labels := 0
-	if numbers, words := census(body, 0); words > numbers {
+	if isWorded(body, 0) {
 		labels = 1
 	}
-	if numbers, words := census(body, labels); words > numbers || labels == 1 && header.cells != nil {
+	if isWorded(body, labels) || labels == 1 && header.cells != nil {
 		return nil
 	}
 	if header.cells == nil && len(body) > 2 && isSequence(body[0].cells) && hasZeroDiagonal(body[1:]) && !hasZeroDiagonal(body) {
@@ -69,7 +69,7 @@ func (r *reader) readPositional(t *table, layout *positional) error {
 		return err
 	}
 	m := &positionalReading{positional: layout, slope: slope(layout.body)}
-	if corner, _ := parseNumeral(m.body[0].cell(0)); m.header.cells == nil && m.labels == 0 && m.slope != 0 && corner.value != 0 {
+	if m.header.cells == nil && m.labels == 0 && m.slope != 0 && valueOf(m.body[0].cell(0)) != 0 {
 		m.strict = 1
 	}
 	for next := range t.from(m.body[0].at) {

@@ -18,19 +18,22 @@ func flatten(record gjson.Result, prefix string, yield func(name, cell string)) 
 	}
 }
 
-// fieldNames returns a record's flattened names.
-func fieldNames(record gjson.Result) (names []string) {
-	flatten(record, "", func(name, _ string) {
-		if len(names) < mostFields {
-			names = append(names, name)
-		}
-	})
-	return names
+// fieldNames returns the first flattened names of some records, once each, and the place of each among them.
+func fieldNames(most int, records ...gjson.Result) (names []string, places map[string]int) {
+	places = map[string]int{}
+	for _, record := range records {
+		flatten(record, "", func(name, _ string) {
+			if _, known := places[name]; !known && len(names) < most {
+				places[name], names = len(names), append(names, name)
+			}
+		})
+	}
+	return names, places
 }
 
 // isPairRecord reports whether a record could hold two sites and a figure.
 func isPairRecord(record gjson.Result) bool {
-	names := fieldNames(record)
+	names, _ := fieldNames(mostFields, record)
 	from, to := namedEnds(names)
 	return record.IsObject() && len(names) >= 3 &&
 		(len(from) > 0 && len(to) > 0 || slices.ContainsFunc(names, func(name string) bool { return senseOf(name)&saysDelay != 0 }))
@@ -45,28 +48,27 @@ func isMatrixRow(record gjson.Result) bool {
 
 // records makes a table of an array of objects, with a column for each field of the first ones.
 func records(items list) *table {
-	var header []string
-	columns := map[string]int{}
-	for _, record := range items.first {
-		flatten(record, "", func(name, _ string) {
-			if _, known := columns[name]; !known && len(header) < widest {
-				columns[name], header = len(header), append(header, name)
+	header, columns := fieldNames(widest, items.first...)
+	return tableOf("record", header, items, func(cells []string, _ int, record gjson.Result) []string {
+		cells = append(cells, make([]string, len(header))...)
+		flatten(record, "", func(name, cell string) {
+			if c, known := columns[name]; known {
+				cells[c] = cell
 			}
 		})
-	}
-	return newTable("record", func(yield func(row) bool) {
+		return cells
+	})
+}
+
+// tableOf makes a row of each item, by a function that appends the cells of the item at an index.
+func tableOf(noun string, header []string, items list, appendCells func([]string, int, gjson.Result) []string) *table {
+	return newTable(noun, func(yield func(row) bool) {
 		if !yield(row{cells: header}) {
 			return
 		}
-		next := row{cells: make([]string, len(header))}
-		for record := range items.all {
-			clear(next.cells)
-			flatten(record, "", func(name, cell string) {
-				if c, known := columns[name]; known {
-					next.cells[c] = cell
-				}
-			})
-			if next.at++; !yield(next) {
+		var next row
+		for item := range items.all {
+			if next.cells, next.at = appendCells(next.cells[:0], next.at, item), next.at+1; !yield(next) {
 				return
 			}
 		}
@@ -107,23 +109,15 @@ func gridLabels(firstRow, parent gjson.Result) (header, labels []string) {
 // grid makes a table of an array of arrays.
 func grid(items list, parent gjson.Result) *table {
 	header, labels := gridLabels(items.first[0], parent)
-	return newTable("row", func(yield func(row) bool) {
-		if !yield(row{at: 0, cells: header}) {
-			return
+	return tableOf("row", header, items, func(cells []string, i int, item gjson.Result) []string {
+		if i < len(labels) {
+			cells = append(cells, labels[i])
 		}
-		next := row{}
-		for item := range items.all {
-			if next.cells = next.cells[:0]; next.at < len(labels) {
-				next.cells = append(next.cells, labels[next.at])
-			}
-			for _, cell := range item.ForEach {
-				if next.cells = append(next.cells, cellOf(cell)); len(next.cells) == widest {
-					break
-				}
-			}
-			if next.at++; !yield(next) {
-				return
+		for _, cell := range item.ForEach {
+			if cells = append(cells, cellOf(cell)); len(cells) == widest {
+				break
 			}
 		}
+		return cells
 	})
 }

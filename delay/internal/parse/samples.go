@@ -1,7 +1,7 @@
 package parse
 
 import (
-	"maps"
+	"cmp"
 	"math/bits"
 	"slices"
 	"time"
@@ -48,7 +48,7 @@ func (s *samples) add(from, to int, figure time.Duration) {
 		if s.series == nil {
 			s.series = map[[2]int32]*series{}
 		}
-		all = &series{figures: []time.Duration{first, second}}
+		all = &series{runs: []run{{first, 1}, {second, 1}}}
 		s.series[pair] = all
 	}
 	all.add(figure, s.room())
@@ -83,22 +83,24 @@ func (r *reader) settle(s *samples, sites int) []latency.Row {
 	return s.first
 }
 
-// series is one pair's figures. It lists them while they are few, then counts each different one, and
-// rounds them once those are too many. The outcome does not depend on their order.
+// series is one pair's figures. It counts each different one, and rounds them once those are too many.
+// The outcome does not depend on their order.
 type series struct {
-	figures []time.Duration
-	counts  map[time.Duration]int
+	runs []run
 	// dropped is how many of a figure's significant bits are lost.
 	dropped int
 }
 
+// run is a figure, and how often it was measured.
+type run struct {
+	figure time.Duration
+	count  int
+}
+
 func (s *series) add(figure time.Duration, room int) {
-	if s.counts == nil {
-		s.figures = append(s.figures, figure)
-	} else {
-		s.counts[s.round(figure)]++
+	if s.runs = append(s.runs, run{figure, 1}); len(s.runs) >= 2*room {
+		s.compact(room)
 	}
-	s.shrink(room)
 }
 
 // round returns the middle of the range of figures that share this one's leading bits.
@@ -108,40 +110,32 @@ func (s *series) round(figure time.Duration) time.Duration {
 	return figure&^(step-1) + step/2
 }
 
-func (s *series) shrink(room int) {
-	if len(s.figures) > room {
-		s.count()
-	}
-	for len(s.counts) > room {
-		s.dropped++
-		coarser := map[time.Duration]int{}
-		for figure, count := range s.counts {
-			coarser[s.round(figure)] += count
+// compact sorts the runs and joins equal ones, and rounds them until they fit.
+func (s *series) compact(room int) {
+	slices.SortFunc(s.runs, func(a, b run) int { return cmp.Compare(a.figure, b.figure) })
+	for ; ; s.dropped++ {
+		joined := s.runs[:0]
+		for _, next := range s.runs {
+			if next.figure = s.round(next.figure); len(joined) > 0 && joined[len(joined)-1].figure == next.figure {
+				joined[len(joined)-1].count += next.count
+			} else {
+				joined = append(joined, next)
+			}
 		}
-		s.counts = coarser
+		if s.runs = joined; len(joined) <= room {
+			return
+		}
 	}
-}
-
-func (s *series) count() {
-	s.counts = map[time.Duration]int{}
-	for _, figure := range s.figures {
-		s.counts[figure]++
-	}
-	s.figures = nil
 }
 
 func (s *series) median(room int) time.Duration {
-	if s.shrink(room); s.counts == nil {
-		slices.Sort(s.figures)
-		return (s.figures[(len(s.figures)-1)/2] + s.figures[len(s.figures)/2]) / 2
-	}
+	s.compact(room)
 	total := 0
-	for _, count := range s.counts {
-		total += count
+	for _, each := range s.runs {
+		total += each.count
 	}
-	sorted := slices.Sorted(maps.Keys(s.counts))
 	nth := func(n int) time.Duration {
-		return sorted[slices.IndexFunc(sorted, func(figure time.Duration) bool { n -= s.counts[figure]; return n < 0 })]
+		return s.runs[slices.IndexFunc(s.runs, func(each run) bool { n -= each.count; return n < 0 })].figure
 	}
 	return min((nth((total-1)/2)+nth(total/2))/2, latency.MaxFigure)
 }

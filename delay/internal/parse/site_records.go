@@ -98,7 +98,7 @@ func (r *reader) readSiteRecords(layout siteRecords, records list) error {
 		}
 		field = layout.peers[chosen]
 	}
-	if sense := senseOf(field); sense&(saysDelay|saysMean|saysMedian) != 0 || sense == saysUnit {
+	if sense := senseOf(field); sense&saysTypical != 0 || sense == saysUnit {
 		r.unit = cmp.Or(unitOfColumn(field), r.unit)
 	}
 	r.unit = cmp.Or(unitOfColumn(records.first[0].Get("unit").Str), r.unit)

@@ -115,8 +115,8 @@ func TestALongSeriesKeepsItsMedianInAnyOrder(t *testing.T) {
 			for _, figure := range figures {
 				all.add(figure, room)
 			}
-			if len(all.counts) > room || all.figures != nil {
-				t.Errorf("seed %d: %d figures are kept", seed, len(all.counts)+len(all.figures))
+			if len(all.runs) > 2*room {
+				t.Errorf("seed %d: %d figures are kept", seed, len(all.runs))
 			}
 			return all.median(room)
 		}

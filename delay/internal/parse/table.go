@@ -235,6 +235,12 @@ func census(rows []row, column int) (numbers, words int) {
 	return numbers, words
 }
 
+// isWorded reports whether a column holds more words than numbers.
+func isWorded(rows []row, column int) bool {
+	numbers, words := census(rows, column)
+	return words > numbers
+}
+
 // isCount reports whether a cell could be a node's number.
 func isCount(cell string) bool {
 	_, err := strconv.ParseUint(latency.WholeNumber(cell), 10, 64)

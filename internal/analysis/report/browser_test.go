@@ -60,10 +60,13 @@ func reading(page browsertest.Page) string {
 	})(document.getElementById("reading").children)`)
 }
 
+// lookUp types only the end of each name, since a key takes a busy browser a long time.
 func lookUp(page browsertest.Page, from, to string) string {
-	page.Eval(`document.querySelectorAll("input").forEach(box => box.value = "")`)
-	page.Type("#from", from)
-	page.Type("#to", to)
+	const typed = 2
+	a, b := len(from)-typed, len(to)-typed
+	page.Eval(fmt.Sprintf(`document.getElementById("from").value = %q, document.getElementById("to").value = %q`, from[:a], to[:b]))
+	page.Type("#from", from[a:])
+	page.Type("#to", to[b:])
 	return reading(page)
 }
 

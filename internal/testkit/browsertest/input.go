@@ -53,8 +53,8 @@ func (p Page) Tap(selector string, across, down float64) {
 	})
 }
 
-// aim tries until the element gets a click. It may move away just before, and a busy browser takes a tap
-// for a long press. The page sees only the first click that hits, and those that the keyboard makes.
+// aim tries until the element gets a click, since a redraw may move it away just before. The page sees only
+// the first click that hits, and those that the keyboard makes.
 func (p Page) aim(selector string, across, down float64, strike func(x, y float64)) {
 	p.t.Helper()
 	p.Eval(fmt.Sprintf(`removeEventListener("click", window.guard, true), void (window.hit = new Promise((done) => {

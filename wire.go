@@ -124,6 +124,7 @@ func (n *Node) openClient(setup election.Setup) error {
 		Cluster: c.Cluster, Secrets: c.Secrets, Join: c.Join, Conn: c.Conn, Clock: n.clock, Logger: n.logger,
 		Receive:   func(from string, payload []byte) { backend.Receive(from, payload) },
 		Changed:   func() { backend.Changed() },
+		Urgent:    func() bool { return backend.Acting() },
 		Introduce: func() []byte { return n.rivals.introduce(backend.Introduce()) },
 		Meet:      func(name string, introduction []byte) { n.meet(backend, name, introduction) },
 	})

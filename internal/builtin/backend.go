@@ -92,6 +92,12 @@ func (b *Backend) Meet(name string, introduction []byte) {
 	b.drive(func(now clock.Time) { b.node.Meet(now, name, introduction) })
 }
 
+// Acting reports whether any term has yet to be released.
+func (b *Backend) Acting() (acting bool) {
+	b.drive(func(clock.Time) { acting = b.node.Participant.Acting() })
+	return acting
+}
+
 // Crashed takes in a guard's proof.
 func (b *Backend) Crashed(value [32]byte) {
 	b.step(func(now clock.Time) { b.node.Crashed(now, value) })

@@ -3,9 +3,9 @@ package mesh
 import (
 	"context"
 	"encoding/binary"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,6 +30,8 @@ const (
 	// A question is repeated after this long, and then after twice as long.
 	askPatience = 200 * time.Millisecond
 	asks        = 3
+	// A question and its answer both begin with their kind and the question's nonce.
+	nonceEnd = 1 + 8
 )
 
 // doorkeeper is a member's side of admission. It is safe for concurrent use.
@@ -55,77 +57,95 @@ func (k *doorkeeper) wait(hasRoom, pressed bool) time.Duration {
 	return dialPause + place.Delay()
 }
 
-// answerQuestion keeps half of the connections for members and operators, who need not ask.
+// answerQuestion keeps half of the connections for those who need not ask. Its answer is shorter than
+// the question, and so amplifies nothing.
 func (s *socket) answerQuestion(d datagram) {
-	if s.doorkeeper != nil && s.identity.acceptsKnock(d.data[1:]) && !s.raw.backlogged() {
-		wait := s.doorkeeper.wait(len(s.gate.knownConns) < maxKnownConns/2, d.waited >= pressedWait)
-		s.write(binary.BigEndian.AppendUint16([]byte{packetAdmission}, uint16(wait.Milliseconds())), d.from)
+	if s.doorkeeper == nil || len(d.data) < nonceEnd || !s.identity.acceptsKnock(d.data[nonceEnd:]) || s.raw.backlogged() {
+		return
 	}
+	wait := s.doorkeeper.wait(len(s.gate.knownConns) < maxKnownConns/2, d.waited >= pressedWait)
+	answer := append([]byte{packetAdmission}, d.data[1:nonceEnd]...)
+	s.write(binary.BigEndian.AppendUint16(answer, uint16(wait.Milliseconds())), d.from)
 }
 
-// questions are those of a client that wait for an answer.
-type questions struct{ sync.Map } // of *question
-
-type question struct {
-	targets []netip.AddrPort
-	wait    chan time.Duration
-}
-
-func (all *questions) hear(d datagram) {
-	for key := range all.Range {
-		if q := key.(*question); len(d.data) == 1+2 && slices.Contains(q.targets, d.from) {
-			select {
-			case q.wait <- min(time.Duration(binary.BigEndian.Uint16(d.data[1:]))*time.Millisecond, maxAdmissionWait):
-			default:
-			}
+// hearAdmission goes by the nonce, since a host with several addresses may answer from another.
+func (s *socket) hearAdmission(packet []byte) {
+	if len(packet) != nonceEnd+2 {
+		return
+	}
+	if answers, asked := s.questions.Load(string(packet[1:nonceEnd])); asked {
+		select {
+		case answers.(chan time.Duration) <- time.Duration(binary.BigEndian.Uint16(packet[nonceEnd:])) * time.Millisecond:
+		default:
 		}
 	}
 }
 
-// ask returns the first answer from any of the targets.
-func (s *socket) ask(ctx context.Context, targets []netip.AddrPort) (wait time.Duration, answered bool) {
-	q := &question{targets, make(chan time.Duration, 1)}
-	s.questions.Store(q, nil)
-	defer s.questions.Delete(q)
+// ask returns the wait that any of the targets first names, or 0 if none answers.
+func (s *socket) ask(ctx context.Context, targets []netip.AddrPort) time.Duration {
+	nonce, answers := binary.BigEndian.AppendUint64(nil, rand.Uint64()), make(chan time.Duration, 1)
+	s.questions.Store(string(nonce), answers)
+	defer s.questions.Delete(string(nonce))
 	for i := 0; i < asks && ctx.Err() == nil; i++ {
 		for _, target := range targets {
 			if !s.raw.backlogged() {
-				s.write(append([]byte{packetQuestion}, s.identity.knocks[0]...), target)
+				s.write(slices.Concat([]byte{packetQuestion}, nonce, s.identity.knocks[0]), target)
 			}
 		}
 		select {
-		case wait := <-q.wait:
-			return wait, true
+		case wait := <-answers:
+			return min(wait, maxAdmissionWait)
 		case <-time.After(askPatience << i):
 		case <-ctx.Done():
 		}
 	}
-	return 0, false
+	return 0
 }
 
-// admitted dials in spite of silence, to learn its cause: a member with another secret or protocol
-// answers no question. But where the client has good keys, new ones would not help. A member that had
-// lost its own would say so.
-func (c *Client) admitted(ctx context.Context, targets []netip.AddrPort) bool {
-	for !c.hasKeysForAll(targets) {
-		if wait, _ := c.socket.ask(ctx, targets); wait == 0 || !clock.Sleep(ctx, wait) {
-			return ctx.Err() == nil
+// approach lets a dial go ahead in spite of silence, to learn its cause: a member with another secret
+// or protocol answers no question.
+func (c *Client) approach(ctx context.Context, addr string, targets []netip.AddrPort) (done func(), _ error) {
+	var hasKeys, first bool
+	c.update(func(now clock.Time) {
+		hasKeys = !slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return !c.hasGoodKeys(now, t) })
+		if first = !hasKeys && !slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return c.approaching[t] }); first {
+			for _, target := range targets {
+				c.approaching[target] = true
+			}
+		}
+	})
+	switch {
+	case hasKeys: // new ones would not help, and a member that had lost its own would say so
+		clock.Sleep(ctx, dialSilence)
+		return nil, silentError(addr)
+	case !first: // one handshake is enough
+		return nil, errLater
+	}
+	for ctx.Err() == nil && !c.urgent() {
+		wait := c.socket.ask(ctx, targets)
+		if wait == 0 {
+			break
+		}
+		clock.Sleep(ctx, wait)
+	}
+	return func() {
+		c.update(func(clock.Time) {
+			for _, target := range targets {
+				delete(c.approaching, target)
+			}
+		})
+	}, nil
+}
+
+func (c *Client) hasGoodKeys(now clock.Time, target netip.AddrPort) bool {
+	for _, p := range c.peers {
+		if s := p.current; s != nil && s.addr == target && !p.forgotUs && !s.worn(now) {
+			return true
 		}
 	}
 	return false
 }
 
-func (c *Client) hasKeysForAll(targets []netip.AddrPort) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !slices.ContainsFunc(targets, func(target netip.AddrPort) bool {
-		for _, p := range c.peers {
-			if s := p.current; s != nil && s.addr == target && !p.forgotUs && !s.worn(c.now) {
-				return false
-			}
-		}
-		return true
-	})
+func (*Mesh) approach(context.Context, string, []netip.AddrPort) (done func(), _ error) {
+	return func() {}, nil
 }
-
-func (*Mesh) admitted(context.Context, []netip.AddrPort) bool { return true }

@@ -35,6 +35,39 @@ func TestACrowdIsLetInAtASteadyRate(t *testing.T) {
 		if asked := admissions.Load(); asked > 3*int64(len(crowd)) {
 			c.Errorf("%d clients asked %d times", len(crowd), asked)
 		}
+
+		// After a restart, the one that leads does not wait behind the rest.
+		leader := crowd[len(crowd)-1]
+		leader.leads.Store(true)
+		a.stop(c)
+		a = c.start("a", introduceMembers)
+		c.within(300*ms, "the leader is back", func() bool { return a.serves(leader) })
+		if in := len(a.sessionIDs()); in > len(crowd)/2 {
+			c.Errorf("%d were back as soon", in)
+		}
+		time.Sleep(5 * time.Second)
+		for _, client := range crowd {
+			if !a.serves(client) || client.meetings.Load() != 2 {
+				c.Fatalf("%d handshakes in all", client.meetings.Load())
+			}
+		}
+	})
+}
+
+// A host with several addresses does that.
+func TestAnAdmissionMayComeFromAnotherAddress(t *testing.T) {
+	onFakeTime(t, "a", func(c *cluster) {
+		other, conn := c.Listen("other"), c.Open("x")
+		defer other.Close()
+		c.start("a", introduceMembers, tap(func(packet []byte) bool {
+			if packet[0] == packetAdmission {
+				_, _ = other.WriteTo(packet, conn.LocalAddr())
+			}
+			return packet[0] != packetAdmission
+		}))
+		client := newClient(c, ClientConfig{Secrets: []string{c.secret}, Join: []string{c.Addr("a")}, Conn: conn})
+		client.Run()
+		c.within(askPatience, "linked", client.linkedTo("a"))
 	})
 }
 

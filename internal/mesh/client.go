@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +30,10 @@ func IsClient(name string) bool { return strings.HasPrefix(name, clientPrefix) }
 // anything, so the rest may be called under the caller's own lock.
 type Client struct {
 	endpoint
-	joins      []*joinAddress
-	intervalAt clock.Time
+	joins       []*joinAddress
+	intervalAt  clock.Time
+	urgent      func() bool
+	approaching map[netip.AddrPort]bool // the addresses that are being asked or dialled
 }
 
 // Join checks config and opens a socket. Nothing is sent, read or called back until Run.
@@ -49,7 +52,10 @@ func Join(config ClientConfig) (_ *Client, err error) {
 		}
 	}
 	const idLength = 16 // 80 random bits
-	c := &Client{}
+	c := &Client{urgent: config.Urgent, approaching: map[netip.AddrPort]bool{}}
+	if c.urgent == nil {
+		c.urgent = func() bool { return false }
+	}
 	c.init(c, config.settings(clientPrefix+strings.ToLower(rand.Text()[:idLength])), id)
 	c.socket = newSocket(config.Conn, id)
 	for _, addr := range slices.Compact(slices.Sorted(slices.Values(config.Join))) {

@@ -32,13 +32,14 @@ type testClient struct {
 	got, log recorder
 	members  atomic.Pointer[[]string]
 	meetings atomic.Int64
+	leads    atomic.Bool
 }
 
 func newClient(t testing.TB, config ClientConfig) *testClient {
 	t.Helper()
 	c := &testClient{}
 	c.members.Store(&[]string{})
-	config.Logger = slog.New(slog.NewTextHandler(&c.log, nil))
+	config.Logger, config.Urgent = slog.New(slog.NewTextHandler(&c.log, nil)), c.leads.Load
 	config.Receive = func(from string, payload []byte) {
 		if string(payload) != ping {
 			_, _ = c.got.Write([]byte(from + ":" + string(payload)))

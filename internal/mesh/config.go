@@ -80,6 +80,8 @@ type ClientConfig struct {
 	Changed   func()
 	Introduce func() []byte
 	Meet      func(name string, introduction []byte)
+	// Urgent reports whether a term rests on this client, which then dials without waiting behind a crowd.
+	Urgent func() bool
 }
 
 func (c *Config) settings() settings {

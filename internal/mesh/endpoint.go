@@ -40,8 +40,7 @@ type endpoint struct {
 	socket   *socket          // nil while a member waits for its own address
 	peers    map[string]*peer // the members
 	sessions map[sessionID]*session
-	troubles map[string]error        // those that are no peer's
-	joining  map[netip.AddrPort]bool // the join addresses that are being dialled
+	troubles map[string]error // those that are no peer's
 	sealed   [maxDatagram]byte
 
 	alarm   *alarm.Alarm // nil until Run
@@ -60,14 +59,14 @@ type settings struct {
 	meet          func(name string, introduction []byte)
 }
 
-// role is where a member and a client differ. All but notice and admitted are called with the lock held.
+// role is where a member and a client differ. All but notice and approach are called with the lock held.
 type role interface {
 	// start begins the role's own goroutines.
 	start()
 	// notice takes a packet that is neither sealed nor part of a handshake. Anyone may have sent it.
 	notice(packet []byte)
-	// admitted waits for leave to dial the targets, and reports whether a dial is worth making.
-	admitted(ctx context.Context, targets []netip.AddrPort) bool
+	// approach waits for leave to dial the targets, which addr stands for. Call done after the dial.
+	approach(ctx context.Context, addr string, targets []netip.AddrPort) (done func(), _ error)
 	// hear takes the content of a sealed packet.
 	hear(now, arrived clock.Time, from *peer, content []byte)
 	// greet says that the way to a peer has just opened.
@@ -86,7 +85,6 @@ func (e *endpoint) init(r role, s settings, id *identity) {
 	e.closing = sync.OnceValue(e.close)
 	e.changed, e.troubled, e.turns = make(signal, 1), make(signal, 1), newTurns()
 	e.peers, e.sessions, e.troubles = map[string]*peer{}, map[sessionID]*session{}, map[string]error{}
-	e.joining = map[netip.AddrPort]bool{}
 	e.armedAt = clock.Never
 }
 

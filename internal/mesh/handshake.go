@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -81,13 +80,12 @@ func (e *endpoint) reach(ctx context.Context, p *peer, addr string) error {
 		if addr == p.addr {
 			e.setResolved(p, targets)
 		}
-		if len(p.sessions) == 0 && slices.ContainsFunc(targets, func(t netip.AddrPort) bool { return e.joining[t] }) {
-			err = errLater // one handshake is enough
-		}
 	})
+	done, err := e.role.approach(ctx, addr, targets)
 	if err != nil {
 		return err
 	}
+	defer done()
 	turn, ok := e.awaitTurn(ctx, targets)
 	if ok {
 		defer turn.end()

@@ -75,16 +75,16 @@ func (c *Client) join(j *joinAddress) {
 // joinAt makes a link to whichever member is at target, unless there is one already.
 func (c *Client) joinAt(addr string, target netip.AddrPort) error {
 	var needed bool
-	c.update(func(now clock.Time) {
-		if needed = !c.joining[target] && !c.linkedAt(now, target); needed {
-			c.joining[target] = true
-		}
-	})
+	c.update(func(now clock.Time) { needed = !c.linkedAt(now, target) })
 	if !needed {
 		return errLater
 	}
-	defer c.update(func(clock.Time) { delete(c.joining, target) })
 	targets := []netip.AddrPort{target}
+	done, err := c.approach(c.ctx, addr, targets)
+	if err != nil {
+		return err
+	}
+	defer done()
 	turn, ok := c.awaitTurn(c.ctx, targets)
 	if !ok {
 		return silentError(addr)

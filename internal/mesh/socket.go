@@ -26,8 +26,8 @@ const (
 	packetCrashProof  = 3 // followed by the value
 	packetNoKeys      = 4 // followed by the session ID of a sealed packet that could not be opened
 	packetKnockAnswer = 5
-	packetQuestion    = 6 // followed by a knock
-	packetAdmission   = 7 // followed by the milliseconds until the next question, or 0 to dial
+	packetQuestion    = 6 // followed by a nonce and a knock
+	packetAdmission   = 7 // followed by that nonce, and the milliseconds until the next question, or 0 to dial
 	quicBit           = 0x40
 )
 
@@ -50,7 +50,7 @@ type socket struct {
 	listener   *quic.Listener // a member's only
 	noKeys     *rate.Limiter  // likewise
 	doorkeeper *doorkeeper    // likewise
-	questions  questions
+	questions  sync.Map       // a client's: where to send each answer, by nonce
 	toQUIC     chan datagram
 	ended      chan struct{} // closed when reading has
 	polled     [maxDatagram]byte
@@ -162,7 +162,7 @@ func (s *socket) sort(d datagram, receive receiver) {
 	case packet[0] == packetQuestion:
 		s.answerQuestion(d)
 	case packet[0] == packetAdmission:
-		s.questions.hear(d)
+		s.hearAdmission(packet)
 	default:
 		receive(d)
 	}

@@ -28,9 +28,6 @@ func (t turn) end() { <-t.held }
 
 // awaitTurn knocks at the targets until it has a turn. It gives up if they stay silent.
 func (e *endpoint) awaitTurn(ctx context.Context, targets []netip.AddrPort) (_ turn, ok bool) {
-	if !e.role.admitted(ctx, targets) {
-		return turn{}, false
-	}
 	select {
 	case e.turns.any <- struct{}{}:
 		return turn{e.turns.any, dialSilence}, true

@@ -18,7 +18,9 @@ const (
 	// A feed is broken after this long with no answer. Of any one gap in the renewals, only
 	// longestGap counts, since an outage explains the rest.
 	brokenAfter = 5 * time.Second
-	longestGap  = 1500 * time.Millisecond
+	// A session with no term gives up sooner, since it has nothing to lose, and may be blocking a queue.
+	brokenAfterIfIdle = 3 * time.Second
+	longestGap        = 1500 * time.Millisecond
 )
 
 // Subscriber is a session's side of its feed.
@@ -83,9 +85,19 @@ func (s *Subscriber) Update(now clock.Time, from string, update *wire.Update) {
 	}
 }
 
-// Tick keeps the feed going from the given member, and returns when there is more to do. Answered is
-// the latest round that a majority has answered.
-func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (wake clock.Time) {
+// Renewals is what a subscriber needs to know of its session's rounds.
+type Renewals interface {
+	// Source returns the member to subscribe to.
+	Source(now clock.Time) string
+	// Answered returns when the latest round that a majority has answered was sent.
+	Answered() clock.Time
+	// Late reports whether the answer to a later one is overdue.
+	Late(now clock.Time) bool
+}
+
+// Tick keeps the feed going, and returns when there is more to do.
+func (s *Subscriber) Tick(now clock.Time, renewals Renewals) (wake clock.Time) {
+	source, answered := renewals.Source(now), renewals.Answered()
 	if session := s.participant.Session(); session != s.session {
 		s.session, s.unanswered, s.countedAt = session, 0, now
 		s.restart(source)
@@ -100,8 +112,8 @@ func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (w
 		return clock.Never
 	case now < s.sendAt:
 		return s.sendAt
-	case answered < s.askedAt && now < s.askedAt.Add(pingEvery):
-		// Renewals go unanswered too, so the members may have too much to do already.
+	case renewals.Late(now) && now < s.askedAt.Add(pingEvery):
+		// The members may have too much to do already.
 		return s.askedAt.Add(pingEvery)
 	case s.inFlight != nil:
 		s.transport.Send(source, &wire.Message{Kind: &wire.Message_Subscribe{Subscribe: s.inFlight}}, route.Shortest)
@@ -117,7 +129,9 @@ func (s *Subscriber) Tick(now clock.Time, source string, answered clock.Time) (w
 
 // Broken reports whether the feed has long had no answer while renewals have. An outage of both does
 // not count, however long the session rides it out.
-func (s *Subscriber) Broken() bool { return s.unanswered > brokenAfter }
+func (s *Subscriber) Broken() bool {
+	return s.unanswered > brokenAfter || s.unanswered > brokenAfterIfIdle && !s.participant.Acting()
+}
 
 func (s *Subscriber) nextPart() *wire.Subscribe {
 	part := &wire.Subscribe{Feed: s.feed, Part: s.part + 1, Session: uint64(s.session)}

@@ -267,7 +267,7 @@ func (n *Node) tickParts(now clock.Time) (wake clock.Time) {
 		// that its turn had come, and would block its queues.
 		n.requester.Wind(now, &pb.Reason{Cause: pb.Cause_FAILOVER, Detail: "no member could send it the queues"})
 	}
-	return min(wake, n.requester.Tick(now), n.subscriber.Tick(now, n.requester.Source(now), n.requester.Answered()))
+	return min(wake, n.requester.Tick(now), n.subscriber.Tick(now, n.requester))
 }
 
 // fail stops the node for good. Its terms are told to stop, and its lease runs out.

@@ -60,6 +60,11 @@ func (r *Requester) Connected() bool { return r.connected }
 // Answered returns when the latest round that a majority has answered was sent.
 func (r *Requester) Answered() clock.Time { return r.answered }
 
+// Late reports whether a majority should have answered a later round by now.
+func (r *Requester) Late(now clock.Time) bool {
+	return r.unanswered != 0 && now.Sub(r.unanswered) > r.quorumRTT.overdue()
+}
+
 // Timing returns the lease that a term would have, and the outage that it would ride out.
 func (r *Requester) Timing(now clock.Time) (length, rideOut time.Duration) {
 	p := r.holding(now)
@@ -129,7 +134,7 @@ func (r *Requester) sendRound(now clock.Time, p pace, late bool) {
 	// A session that hears no majority asks for nothing, and stays silent as far as revocation goes.
 	// Otherwise one that can send but not hear would block its queues for ever.
 	round.Session, round.Acting = uint64(r.participant.Session()), r.participant.Acting()
-	round.Deaf = r.unanswered != 0 && now.Sub(r.unanswered) > r.quorumRTT.overdue()+deafAfter
+	round.Deaf = r.Late(now.Add(-deafAfter))
 	if round.Session != 0 && r.connected {
 		round.Length, round.Patience = int64(p.length), int64(p.patience)
 		if p.length > r.maxLength {

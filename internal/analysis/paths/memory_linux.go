@@ -11,7 +11,7 @@ import (
 func preferHugePages[T any](cells []T) {
 	const hugePage = 2 << 20
 	var one T
-	if size := len(cells) * int(unsafe.Sizeof(one)); size >= 4*hugePage {
+	if size := len(cells) * int(unsafe.Sizeof(one)); size >= hugePage {
 		_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(&cells[0])), size), unix.MADV_HUGEPAGE) // it is only advice
 	}
 }

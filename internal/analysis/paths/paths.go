@@ -11,7 +11,7 @@ const Far = 1 << 60
 const smallTable = 128
 
 // Table holds a delay from each of Size sites to each other, row by row. None is negative, and the
-// diagonal is zero.
+// diagonal is zero. Size is at most 65,536.
 type Table struct {
 	Size  int
 	Cells []int64
@@ -67,25 +67,43 @@ func (t Table) sites() []int {
 // ShortenRows is [Table.Shorten] for the paths from some sites, whose list it reorders. The other rows may
 // be shortened or not.
 //
-// It picks the method. Most links of a sparse or haphazard network lie on no shortest path, and searching
-// the rest takes little more than n² steps. Where delays follow distance, many links matter, and
-// Floyd-Warshall is cheaper.
+// It picks the method. A sparse network is searched from each source in turn. On a dense one, most links
+// lie on no shortest path and are pruned, and the rest are followed for many sources at once.
 func (t Table) ShortenRows(sources []int, progress Progress) {
 	// These are where the methods were measured to break even, as shares of the sites: the most sources that
-	// are quicker to scan than to prepare for, and the most useful links of a site for which a search wins.
-	fewSources, fewLinks := t.Size/40, t.Size/16
-	if vectorised {
-		fewSources, fewLinks = t.Size/200, t.Size/100
-	}
+	// are quicker to scan than to prepare for, and the most links of a site for which a plain search wins.
+	fewSources, fewLinks := t.Size/200, t.Size/100
 	switch {
 	case len(sources) == 0:
 	case t.Size <= smallTable:
 		t.floydSmall()
 	case len(sources) <= fewSources:
 		t.scanFrom(sources, progress)
-	case t.typicalDegree() > max(fewLinks, 4):
-		t.floydTiled(progress)
+	case t.hasAtMost(max(fewLinks, 8) * t.Size):
+		t.searchFrom(sources, t.linksOf(t.newSiteSets()), progress)
 	default:
-		t.searchFrom(sources, t.usefulLinks(), progress)
+		t.searchDense(sources, progress)
 	}
+}
+
+func (t Table) hasAtMost(links int) bool {
+	links += t.Size // the diagonal
+	for _, delay := range t.Cells {
+		if delay < Far {
+			if links--; links < 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (t Table) searchDense(sources []int, progress Progress) {
+	order := t.byNeighbourhood(t.sites())
+	if len(sources) == t.Size {
+		sources = order
+	} else {
+		t.byNeighbourhood(sources)
+	}
+	t.searchInGroups(sources, t.linksOf(t.prune(order)), progress)
 }

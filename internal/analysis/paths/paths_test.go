@@ -34,10 +34,12 @@ func shapes() map[string]shape {
 		"metric": func(r *rand.Rand, _, from, to int) int64 {
 			return sometimes(r, 0.98, 1000+int64(distance(from, to)))
 		},
-		"too long for narrow cells": func(r *rand.Rand, _, _, _ int) int64 { return sometimes(r, 0.3, r.Int64N(1e11)) },
-		"long, in round figures":    func(r *rand.Rand, _, _, _ int) int64 { return sometimes(r, 0.3, 1e6*r.Int64N(1e5)) },
-		"ties and zeros":            func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 4/float64(size), r.Int64N(4)) },
-		"sparse":                    func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 6/float64(size), 1+r.Int64N(1e6)) },
+		"long": func(r *rand.Rand, _, _, _ int) int64 { return sometimes(r, 0.3, r.Int64N(1e11)) },
+		"dense ties and zeros": func(r *rand.Rand, _, from, to int) int64 {
+			return sometimes(r, 0.7, int64(distance(from, to))/8000*(1+r.Int64N(2)))
+		},
+		"ties and zeros": func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 4/float64(size), r.Int64N(4)) },
+		"sparse":         func(r *rand.Rand, size, _, _ int) int64 { return sometimes(r, 6/float64(size), 1+r.Int64N(1e6)) },
 		"few gaps": func(r *rand.Rand, size, _, _ int) int64 {
 			return sometimes(r, 1-2/float64(size*size), 1+r.Int64N(1e6))
 		},
@@ -93,11 +95,11 @@ func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 			}
 			want, all := obviousPaths(links), rand.New(rand.NewPCG(uint64(seed), 1)).Perm(size)
 			for method, run := range map[string]func(Table){
-				"Shorten":    Table.Shorten,
-				"floydSmall": Table.floydSmall,
-				"floydTiled": func(t Table) { t.floydTiled(nil) },
-				"scanFrom":   func(t Table) { t.scanFrom(all, nil) },
-				"searchFrom": func(t Table) { t.searchFrom(all, t.usefulLinks(), nil) },
+				"Shorten":     Table.Shorten,
+				"floydSmall":  Table.floydSmall,
+				"searchDense": func(t Table) { t.searchDense(all, nil) },
+				"scanFrom":    func(t Table) { t.scanFrom(all, nil) },
+				"searchFrom":  func(t Table) { t.searchFrom(all, t.linksOf(t.newSiteSets()), nil) },
 			} {
 				got := links.clone()
 				if run(got); !slices.Equal(got.Cells, want) {
@@ -115,30 +117,18 @@ func TestEveryMethodMatchesTheObviousOne(t *testing.T) {
 	}
 }
 
-// Only with many tiles do the bounds spare any work.
-func TestManyTilesMatchASearch(t *testing.T) {
-	for _, name := range []string{"noisy", "metric", "uniform"} {
-		got := draw(1, 9*side+5, shapes()[name])
-		want := got.clone()
-		got.floydTiled(nil)
-		if want.scanFrom(want.sites(), nil); !slices.Equal(got.Cells, want.Cells) {
-			t.Errorf("floydTiled is wrong on %s sites", name)
-		}
-	}
-}
-
-func TestNarrowRowsAgreeOnEveryProcessor(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 0))
-	var cells tile[uint32]
-	for i := range side * side {
-		cells.rows[i/side][i%side] = min(random.Uint32(), ceiling[uint32]())
-	}
-	cells.measure()
-	for _, bound := range []uint32{0, 1 << 26, 1 << 28, 1 << 31, math.MaxUint32} {
-		got, want := cells.rows[0], cells.rows[0]
-		gotMost, wantMost := relaxNarrow(&got, &cells.rows[1], &cells, bound), relaxRow(&want, &cells.rows[1], &cells, bound)
-		if got != want || gotMost != wantMost || bound >= 1<<28 && got == cells.rows[0] {
-			t.Errorf("under %d got %v and %d, want %v and %d", bound, got, gotMost, want, wantMost)
+// Only with many groups do the bounds spare any work, and only with many neighbours is a tie pruned.
+func TestManyGroupsMatchAScan(t *testing.T) {
+	for _, name := range []string{"noisy", "metric", "uniform", "dense ties and zeros"} {
+		links := draw(1, 581, shapes()[name])
+		want := links.clone()
+		want.scanFrom(want.sites(), nil)
+		for _, sources := range [][]int{links.sites(), rand.New(rand.NewPCG(1, 1)).Perm(links.Size)[:70]} {
+			got := links.clone()
+			got.searchDense(sources, nil)
+			if i := slices.IndexFunc(sources, func(site int) bool { return !slices.Equal(got.Row(site), want.Row(site)) }); i >= 0 {
+				t.Errorf("row %d of %d %s sources is wrong", sources[i], len(sources), name)
+			}
 		}
 	}
 }

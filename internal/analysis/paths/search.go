@@ -10,12 +10,12 @@ import (
 
 // searchFrom runs Dijkstra's algorithm from each source. Hubs, with many short links, go first, since a
 // finished row spares the later searches everything that lies beyond its site.
-func (t Table) searchFrom(sources []int, links [][]link, progress Progress) {
+func (t Table) searchFrom(sources []int, links []links, progress Progress) {
 	pull, total := make([]float64, t.Size), 0
 	for site := range links {
-		total += len(links[site])
-		for _, l := range links[site] {
-			pull[site] += 1 / float64(l.delay+1)
+		total += len(links[site].to)
+		for _, delay := range links[site].delays {
+			pull[site] += 1 / float64(delay+1)
 		}
 	}
 	slices.SortFunc(sources, func(a, b int) int {
@@ -39,7 +39,7 @@ func scatter(site int) uint32 { return uint32(site) * 0x9e3779b9 }
 // search is one worker's state.
 type search struct {
 	table    Table
-	links    [][]link
+	links    []links
 	finished []atomic.Bool
 	// reuses is how many finished rows a search reads at most. More would cost as much as following every link.
 	reuses int
@@ -55,23 +55,24 @@ func (s *search) from(source int) {
 		labels[site] = 2 * Far
 	}
 	labels[source] = 1
-	s.open.push(link{source, 1})
+	s.open.push(reach{source, 1})
 	for len(s.open) > 0 {
 		next := s.open.pop()
-		if labels[next.to] != next.delay {
+		if labels[next.site] != next.delay {
 			continue
 		}
 		base := next.delay - 1
-		labels[next.to] = base
-		if reuses > 0 && s.finished[next.to].Load() {
+		labels[next.site] = base
+		if reuses > 0 && s.finished[next.site].Load() {
 			reuses--
-			relaxLabels(labels, s.table.Row(next.to), base)
+			relaxLabels(labels, s.table.Row(next.site), base)
 			continue
 		}
-		for _, l := range s.links[next.to] {
-			if label := base + 2*l.delay + 1; label < labels[l.to] {
-				labels[l.to] = label
-				s.open.push(link{l.to, label})
+		out := s.links[next.site]
+		for link, to := range out.to {
+			if label := base + 2*out.delays[link] + 1; label < labels[to] {
+				labels[to] = label
+				s.open.push(reach{int(to), label})
 			}
 		}
 	}
@@ -106,33 +107,4 @@ func (t Table) scanFrom(sources []int, progress Progress) {
 			}
 		}
 	}
-}
-
-// heap yields the shortest link first. The standard library's would allocate for each one.
-type heap []link
-
-func (h *heap) push(l link) {
-	*h = append(*h, l)
-	h.rise(len(*h)-1, l)
-}
-
-// pop sinks the hole at the top to a leaf and fills it with the last link, which seldom has far to rise.
-func (h *heap) pop() link {
-	links, last := *h, len(*h)-1
-	top, hole := links[0], 0
-	for child := 1; child < last; child = 2*hole + 1 {
-		child += int(uint64(links[child+1].delay-links[child].delay) >> 63)
-		links[hole], hole = links[child], child
-	}
-	links.rise(hole, links[last])
-	*h = links[:last]
-	return top
-}
-
-func (h *heap) rise(hole int, l link) {
-	links := *h
-	for hole > 0 && l.delay < links[(hole-1)/2].delay {
-		links[hole], hole = links[(hole-1)/2], (hole-1)/2
-	}
-	links[hole] = l
 }

@@ -53,5 +53,10 @@ func Each(count int, visit func(row int)) {
 
 // Jobs is [Each] for work of which every piece is worth a goroutine.
 func Jobs(count int, do func(job int)) {
-	share(count, 1, func() struct{} { return struct{}{} }, func(_ struct{}, job int) { do(job) })
+	JobsWith(count, func() struct{} { return struct{}{} }, func(_ struct{}, job int) { do(job) })
+}
+
+// JobsWith is [Jobs] for work that keeps a state for each worker.
+func JobsWith[State any](count int, newState func() State, do func(state State, job int)) {
+	share(count, 1, newState, do)
 }

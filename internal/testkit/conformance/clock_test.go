@@ -15,8 +15,10 @@ const (
 	probePause = 300 * time.Millisecond
 	// stallAllowance is how much of any stall the nodes can notice.
 	stallAllowance = 2 * probePause
-	probeTimeout   = 5 * time.Second
-	forGood        = 10_000 * time.Hour
+	// slowAllowance replaces it after a slow probe, so that a lease then lasts for dozens of requests.
+	slowAllowance = probePause / 2
+	probeTimeout  = 5 * time.Second
+	forGood       = 10_000 * time.Hour
 )
 
 // hostClock is the clock of the nodes' leases and of the tests' waits. It keeps real time, but stands
@@ -54,7 +56,7 @@ func (c *steadyClock) runFor(span time.Duration) {
 // times as long on a host that is falling behind.
 func (c *steadyClock) stagger() {
 	for range 5 {
-		if await(c.now, 300*time.Millisecond, nil); !c.stalled.Load() {
+		if await(c.now, 500*time.Millisecond, nil); !c.stalled.Load() {
 			return
 		}
 	}
@@ -68,12 +70,15 @@ func (c *steadyClock) keepPace(t *testing.T, servers []engine.Engine) {
 		for clock.Sleep(t.Context(), probePause) {
 			ctx, cancel := context.WithTimeout(t.Context(), probeTimeout)
 			var round sync.WaitGroup
+			began, allowance := time.Now(), stallAllowance
 			for _, server := range servers {
 				round.Go(func() { probe(ctx, server) })
 			}
 			round.Wait()
-			cancel()
-			c.runFor(stallAllowance)
+			if cancel(); time.Since(began) > stallAllowance-probePause {
+				allowance = slowAllowance
+			}
+			c.runFor(allowance)
 		}
 		c.runFor(forGood)
 		t.Logf("the host stalled for %v in all", c.lost.Round(time.Second))

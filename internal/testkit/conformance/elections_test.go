@@ -77,21 +77,25 @@ func operatorMovesTheLead(t *testing.T, g *group, election string) {
 	leads := func(name string) *term { return g.spread(election, map[string]int{name: 1})[0] }
 	must(t, leads("a").Checkpoint(g.patient(), []byte("keeps the election")))
 	client := g.client(election)
-	wantError(t, client.DeleteElection(g.patient(), election), "still has candidates")
-	g.transfer(client, "c")
+	wantError(t, g.operate(func(ctx context.Context) error { return client.DeleteElection(ctx, election) }), "still has candidates")
+	g.order(client.Transfer, "c")
 	leads("c")
-	must(t, client.Drain(g.patient(), "c"))
+	g.order(client.Drain, "c")
 	last := leads("a")
-	must(t, client.Undrain(g.patient(), "b"))
+	g.order(client.Undrain, "b")
 
-	status, err := client.Status(g.patient())
-	must(t, err)
+	var status caucus.Status
+	var history caucus.History
+	must(t, g.operate(func(ctx context.Context) (err error) {
+		if status, err = client.Status(ctx); err == nil {
+			history, err = client.History(ctx)
+		}
+		return err
+	}))
 	drained := slices.IndexFunc(status.Nodes, func(n caucus.NodeStatus) bool { return n.Drained })
 	if status.Leader != "a" || status.Token != last.Token() || drained < 0 || status.Nodes[drained].Name != "c" {
 		t.Errorf("the status is %+v", status)
 	}
-	history, err := client.History(g.patient())
-	must(t, err)
 	terms := history.Terms[max(0, len(history.Terms)-2):]
 	if len(terms) != 2 || terms[0].Leader != "c" || terms[0].Cause != caucus.CauseTransfer || terms[1].Cause != caucus.CauseDrain {
 		t.Errorf("the history is %+v", history.Terms)

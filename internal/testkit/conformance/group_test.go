@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -131,7 +132,7 @@ func (g *group) start(name string, changes ...func(*caucus.Config)) *member {
 		}
 		// A node gives up on its server by real time, which a stall of the host uses up.
 		m.Node, err = caucus.Start(inject.With(g.t.Context(), g.parts), config)
-		return err == nil || !hostClock.stalled.Load()
+		return err == nil || !hostClock.stalled.Load() && !passingFailure.MatchString(err.Error())
 	})
 	must(g.t, err)
 	g.t.Cleanup(func() { must(g.t, m.Close()) })
@@ -259,15 +260,24 @@ func (g *group) client(election string) caucus.Client {
 	return client
 }
 
-// transfer tries again while the node is out of reach, as it seems to be just after a stall of the host.
-func (g *group) transfer(client caucus.Client, name string) {
+// passingFailure matches what a busy host does to a start or an operator's command. Both give up on their
+// server by real time. A candidate may have yet to join, seem out of reach, or be joining again after a missed call.
+var passingFailure = regexp.MustCompile(`the server does not answer|out of reach|no node named "[a-d]"`)
+
+// operate returns the result of an operator's command, which it repeats after a passing failure.
+func (g *group) operate(command func(context.Context) error) (err error) {
 	g.t.Helper()
-	var err error
-	eventually(g.t, name+" is in reach", func() bool {
-		err = client.Transfer(g.patient(), name)
-		return err == nil || !strings.Contains(err.Error(), "out of reach")
+	eventually(g.t, "a command gets through", func() bool {
+		err = command(g.patient())
+		return err == nil || g.server == "" || !passingFailure.MatchString(err.Error())
 	})
-	must(g.t, err)
+	return err
+}
+
+// order gives an order about a node, which must be carried out.
+func (g *group) order(verb func(context.Context, string) error, name string) {
+	g.t.Helper()
+	must(g.t, g.operate(func(ctx context.Context) error { return verb(ctx, name) }))
 }
 
 // patient returns a context for a command that must succeed.

@@ -310,6 +310,6 @@ func firstRoleCoversTheDefaultElection(t *testing.T, s apiServer) {
 	err := g.members["a"].Election("billing").Lead(g.patient(), func(context.Context, *caucus.Term) error { return nil })
 	wantError(t, err, "forbidden", "resources: [leases]")
 	g.stays(first, time.Second)
-	must(t, g.client("").Drain(g.patient(), "a"))
+	g.order(g.client("").Drain, "a")
 	g.nextOf("b")
 }

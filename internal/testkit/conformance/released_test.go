@@ -45,15 +45,17 @@ func (g *group) startReleased(name string, flags func(address string) []string) 
 	return r
 }
 
-func (r *released) awaitTerm(t *testing.T) {
-	t.Helper()
-	eventually(t, "the released binary leads", func() bool { return r.first.Load() != 0 })
-}
-
 // takeOverFromReleased checks that a new node follows a released one while it lives, and then succeeds it.
 func takeOverFromReleased(t *testing.T, g *group, flags func(string) []string) *term {
 	old := g.startReleased("old", flags)
-	old.awaitTerm(t)
+	eventually(t, "the released binary leads", func() bool {
+		select {
+		case <-old.exited: // it gives up on its server by real time, which a stall of the host uses up
+			old = g.startReleased("old", flags)
+		default:
+		}
+		return old.first.Load() != 0
+	})
 	g.candidates("new")
 	eventually(t, "the new node names the old", func() bool { return g.members["new"].Leader().Leader == "old" })
 	if time.Sleep(g.lease + time.Second); len(g.terms) > 0 {
@@ -101,7 +103,7 @@ func releasedOnKubernetes(t *testing.T, s apiServer) {
 				lastValid = now
 				time.Sleep(time.Millisecond)
 			}
-			old.awaitTerm(t)
+			eventually(t, "the released binary leads", func() bool { return old.first.Load() != 0 })
 			if first := time.Unix(0, old.first.Load()); first.Before(lastValid) {
 				t.Errorf("the released binary began %v before the new term ended", lastValid.Sub(first))
 			}

@@ -90,9 +90,9 @@ func drainOfAPinnedHolderBeginsOneTerm(t *testing.T, g *group) {
 	g.candidates("b")
 	eventually(t, "b is next", func() bool { return slices.Equal(g.members["a"].Status().Succession, []string{"b"}) })
 	client := g.client("")
-	g.transfer(client, "b")
+	g.order(client.Transfer, "b")
 	g.nextOf("b")
-	must(t, client.Drain(g.patient(), "b"))
+	g.order(client.Drain, "b")
 	g.stays(g.nextOf("a"), time.Second)
 }
 

@@ -275,7 +275,7 @@ func transferPins(t *testing.T, g *group) {
 	wantError(t, client.Transfer(ctx, "witness"), "witness")
 	wantError(t, client.Transfer(ctx, "nobody"), `no node named "nobody"`)
 
-	g.transfer(client, "b")
+	g.order(client.Transfer, "b")
 	pinned := g.nextOf("b")
 	g.stays(pinned, place.HoldTime+2*time.Second)
 	if status, err := client.Status(ctx); err != nil || status.Pin != "b" || g.agree(pinned) != caucus.CauseTransfer {

@@ -123,7 +123,7 @@ func (s apiServer) testWhatOthersWrite(t *testing.T) {
 		edit func(*lease)
 		want engine.Record
 	}{
-		"a shorter duration":  {func(l *lease) { l.Spec = spec(held.Holder, 1, 1) }, engine.Record{State: engine.Intact, Holder: held.Holder, Lease: held.Lease}},
+		"a shorter duration":  {func(l *lease) { l.Spec.LeaseDurationSeconds = new(int32(1)) }, engine.Record{State: engine.Intact, Holder: held.Holder, Lease: held.Lease}},
 		"client-go takes":     {func(l *lease) { l.Spec = spec("b", 15, 2) }, engine.Record{State: engine.Foreign, Holder: "b", Lease: 15 * time.Second}},
 		"client-go releases":  {func(l *lease) { l.Spec = spec("", 1, 2) }, engine.Record{State: engine.Foreign, Lease: time.Second}},
 		"a late release":      {func(l *lease) { l.Spec = spec("", 1, 1) }, engine.Record{State: engine.Suspect, Lease: held.Lease}},
@@ -233,6 +233,15 @@ func (s apiServer) testSavedCopies(t *testing.T) {
 	saved.ResourceVersion = store.Write(released, storetest.Held).Native.(*coordinationv1.Lease).ResourceVersion
 	_, err := s.leases().Update(ctx, saved, metav1.UpdateOptions{})
 	store.Must(err)
+	store.Write(store.Want(engine.Default, engine.Suspect), storetest.Held)
+
+	// Under a holder that runs client-go, the copy's annotations are already in place.
+	latest := store.Write(store.Want(engine.Default, engine.Intact), engine.Record{Data: []byte("released")}).Native.(*coordinationv1.Lease)
+	s.edit(t, store, func(l *coordinationv1.Lease) {
+		l.Spec.HolderIdentity, l.Spec.RenewTime = new("b"), new(metav1.NowMicro())
+		*l.Spec.LeaseTransitions++
+	})
+	s.edit(t, store, func(l *coordinationv1.Lease) { l.Spec = latest.Spec })
 	store.Write(store.Want(engine.Default, engine.Suspect), storetest.Held)
 
 	saved.ResourceVersion, saved.UID = "", ""

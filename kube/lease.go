@@ -63,16 +63,16 @@ func decode(name string, lease *coordinationv1.Lease) engine.Record {
 	switch transitions := ptr.Deref(lease.Spec.LeaseTransitions, 0); {
 	case !written:
 		record.State, record.Token = foreignState(lease)
-	case copied(lease):
+	case setByOthers(lease, headerAnnotation): // a saved copy has been applied
 		record.State = engine.Suspect
 	case transitions > own.Transitions:
 		record.State, record.Token = foreignState(lease)
-	case transitions == own.Transitions && record.Holder == own.Holder && sound:
+	case transitions == own.Transitions && record.Holder == own.Holder && sound && !setByOthers(lease, "renewTime"):
 		record.State, record.Lease = engine.Intact, own.Lease
 		record.Revision = cmp.Or(intactRevision(lease, own), record.Revision)
 	default:
 		// Someone has cleared or changed the holder, who may not know. A client-go candidate does that
-		// when it releases a Lease that it has already lost.
+		// when it releases a Lease that it has already lost, and a saved copy does it to client-go.
 		record.State = engine.Suspect
 	}
 	if record.State == engine.Suspect {
@@ -97,7 +97,8 @@ func decodeData(text string, own header) (data []byte, sound bool) {
 //
 // The nonce alone would not do: client-go could take the Lease, and someone then put its fields back. But a
 // field that another program changes or removes stops being Caucus's until Caucus next writes, whatever
-// value it is given later. So the list of Caucus's fields is part of the revision.
+// value it is given later. So the list of Caucus's fields is part of the revision. Only a further write
+// that sets the managed fields themselves can hide the change.
 func intactRevision(lease *coordinationv1.Lease, own header) engine.Revision {
 	for _, entry := range lease.ManagedFields {
 		if entry.Manager == fieldManager && manages(entry, "renewTime") {
@@ -108,11 +109,10 @@ func intactRevision(lease *coordinationv1.Lease, own header) engine.Revision {
 	return ""
 }
 
-// copied reports whether the header was put there by something other than Caucus, as when a saved
-// copy of the Lease is applied.
-func copied(lease *coordinationv1.Lease) bool {
+// setByOthers reports whether something other than Caucus has last changed a field.
+func setByOthers(lease *coordinationv1.Lease, field string) bool {
 	return slices.ContainsFunc(lease.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != fieldManager && manages(entry, headerAnnotation)
+		return entry.Manager != fieldManager && manages(entry, field)
 	})
 }
 

@@ -18,7 +18,7 @@ var build = flag.Bool("mutants", false, "build each mutant, and require that it 
 // Mutant is the product with one rule taken out.
 type Mutant struct {
 	Rule string
-	// The test, of the calling package, must fail with a message that has the symptom in it.
+	// The test, of the calling package, must fail with a message that has the symptom in it. A | parts alternatives.
 	Test, Symptom string
 	// Each edit is a text that occurs once in the file, then what replaces it.
 	File  string
@@ -73,7 +73,8 @@ func (m Mutant) catch(t *testing.T, path, source string, flags []string) string 
 	if err == nil {
 		t.Fatalf("it survives Test%s", m.Test)
 	}
-	complaint := regexp.MustCompile(`_test\.go:\d+: (.*` + regexp.QuoteMeta(m.Symptom) + `.*)`).FindSubmatch(output)
+	symptom := strings.ReplaceAll(regexp.QuoteMeta(m.Symptom), `\|`, "|")
+	complaint := regexp.MustCompile(`_test\.go:\d+: (.*(?:` + symptom + `).*)`).FindSubmatch(output)
 	if complaint == nil || !strings.Contains(string(output), "--- FAIL: Test"+m.Test) {
 		t.Fatalf("Test%s does not fail with %q:\n%s", m.Test, m.Symptom, output)
 	}

@@ -6,6 +6,8 @@ const (
 	checkpoint = "checkpoint:"
 	deposed    = "was told to stop"
 	vacant     = "no new leader"
+	// A claim that acts out of its turn breaks both promises, and the seed decides which shows first.
+	outOfTurn = overlap + "|" + token
 )
 
 func replace(edits ...string) []string { return edits }
@@ -14,11 +16,11 @@ var mutants = []mutant{
 	// Queues and acting.
 	{"only the first claim acts", "Chaos", overlap, "election/acting.go",
 		replace("case i > 0 || term != nil", "case i > 1 || term != nil", "Token: q.claims[0].Token", "Token: q.claims[slices.IndexFunc(q.claims, func(c ownedClaim) bool { return c.Session == p.session })].Token")},
-	{"a released claim never comes back", "Chaos", token, "election/replica.go",
+	{"a released claim never comes back", "Chaos", outOfTurn, "election/replica.go",
 		replace("case claim.Token <= q.lastToken:", "case false:")},
 	{"a withdrawn claim never comes back", "WithdrawnClaimsStayDead", overlap, "election/acting.go",
 		replace(" || claim.Token <= e.floor", "")},
-	{"a release names one claim", "Chaos", overlap, "election/queue.go",
+	{"a release names one claim", "Chaos", outOfTurn, "election/queue.go",
 		replace("shard.Queue = slices.Delete(shard.Queue, i, i+1)", "shard.Queue = slices.Delete(shard.Queue, 0, i+1)")},
 	{"the release waits for the work", "ReleaseWaitsForTheWork", "cut short", "election/acting.go",
 		replace("now.Add(p.grace)", "now")},
@@ -121,7 +123,7 @@ var mutants = []mutant{
 	{"a session with no feed makes way", "SuccessorThatOnlyRenewalsReachBlocksNobody", vacant, "builtin/feed/subscriber.go",
 		replace("return s.unanswered > brokenAfter || ", "return false && ")},
 	{"an outage does not count against the feed", "LongRideOutIsRiddenOut", deposed, "builtin/feed/subscriber.go",
-		replace("answered > s.countedAt && s.session != 0", "s.session != 0")},
+		replace("answered > s.countedAt &&", "answered >= 0 &&")},
 	{"only a member that is reached both ways campaigns", "MemberOnOneWayLinksNeverAsksForTheLog", "asks for the log", "builtin/raftlog/log.go",
 		replace("msg.GetType() == raftpb.MsgPreVote && !l.host.Reaches(msg.GetTo())", "false")},
 	{"a deaf session is given nothing", "ClientThatCannotHearCostsOthersNoTerm", deposed, "builtin/session/renewal.go",

@@ -190,7 +190,7 @@ func (m *Machine) Watched(request *Request, update engine.Update) {
 		return
 	}
 	for _, r := range m.records(w.scope) {
-		if !shown[r.Name] {
+		if !shown[r.Name] && !m.named.creating(r) {
 			m.watched(r, engine.Record{Name: r.Name}, r.sighting <= w.sentAfter)
 		}
 	}

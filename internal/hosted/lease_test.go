@@ -164,6 +164,27 @@ func TestIdleCostFollowsProcessesAndNotShards(t *testing.T) {
 	})
 }
 
+// A node lists the sessions just as it makes its own, and the listing may be the first to come back.
+func TestFirstStartAbandonsNoSession(t *testing.T) {
+	const replicas = 20
+	bothKinds(t, func(w *world) {
+		for i := range replicas {
+			w.start(fmt.Sprint("n", i)).stand("orders", 4)
+			w.run(20 * time.Millisecond)
+		}
+		made := map[string]bool{}
+		w.until("every shard has an owner", time.Minute, func() bool {
+			for _, name := range w.server.names() {
+				made[name] = true
+			}
+			return len(w.terms) >= 4
+		})
+		if len(made) != replicas+1 {
+			w.fail("%d records were made, for %d sessions and their table", len(made), replicas)
+		}
+	})
+}
+
 func TestHoldersKeepTheirTermsWhenRecordsAreDamaged(t *testing.T) {
 	for harm, do := range map[string]func(s *server, record string){
 		"deleted": func(s *server, record string) { s.put(engine.Record{Name: record}) },

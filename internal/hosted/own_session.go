@@ -69,6 +69,10 @@ func (n *named) create() {
 	})
 }
 
+// creating reports whether r is this node's record, and the write that makes it has had no answer. A listing
+// that lacks it says nothing then. Taken as news, it would outdate the answer, and the record would be abandoned.
+func (n *named) creating(r *record) bool { return n.own != nil && n.own.record == r && !r.known() }
+
 func (n *named) renew() {
 	s, m := n.own, n.m
 	if m.due(s.writeAt) {

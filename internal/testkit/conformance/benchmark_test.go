@@ -241,7 +241,7 @@ func measureIdle(b *testing.B, engine string, server backend, requests func() fl
 		}
 		eventually(b, "every shard has an owner", func() bool { return len(g.owners("orders")) == shards })
 		report(b, "caucus on "+engine, "cold start until every shard has an owner, s", time.Since(start).Seconds())
-		time.Sleep(10 * time.Second)
+		time.Sleep(15 * time.Second) // PostgreSQL counts the start's transactions up to 10 s late
 		before := requests()
 		time.Sleep(span)
 		report(b, "caucus on "+engine, "idle requests a second, from all", (requests()-before)/span.Seconds())

@@ -115,7 +115,7 @@ func TestRecipeSystemdNeverGivesUp(t *testing.T) {
 	r := newRecipes(t)
 	r.startSystemd()
 	r.must(os.Remove(r.path("secret")))
-	r.do("systemctl --user start job-a")
+	r.do("systemctl --user start --no-block job-a") // or a quick enough exit fails the start itself
 	r.eventually("more tries than the default limit", func() bool { return r.property("a", "NRestarts") > 6 })
 }
 

@@ -107,6 +107,10 @@ func (r *roundTrip) typical() time.Duration { return r.mean + r.deviation }
 
 func (r *roundTrip) overdue() time.Duration { return r.mean + 2*r.deviation + slack }
 
+// retryAfter is when to try every path. A pause can leave the estimate at seconds, and a session that only
+// those tries reach would then take very long to learn better.
+func (r *roundTrip) retryAfter() time.Duration { return min(r.overdue(), idleInterval) }
+
 const (
 	marginHalfLife = time.Minute
 	// ordinaryStall is how late a busy host wakes a process without that meaning anything.

@@ -122,7 +122,7 @@ func (r *Requester) nextRound(p pace) (due clock.Time, late bool) {
 	if r.unanswered == 0 {
 		return due, false
 	}
-	lateAt := r.unanswered.Add(r.quorumRTT.overdue())
+	lateAt := r.unanswered.Add(r.quorumRTT.retryAfter())
 	if due < lateAt {
 		return due, false
 	}

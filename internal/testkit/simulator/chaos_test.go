@@ -65,6 +65,15 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+// In each of these, a member with a stalled disk and one-way links is first in a queue that it cannot see.
+func TestSeedsWithABlindSuccessor(t *testing.T) {
+	for _, seed := range []uint64{7674, 63600} {
+		if _, err := run(t, seed, nil); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestSeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
 		first, _ := run(t, seed, nil)

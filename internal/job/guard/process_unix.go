@@ -113,9 +113,15 @@ func outlastSignals() {
 // closeInherited keeps the guard's own descriptors from commands, and closes any that the user's
 // shell left open, such as a lock or the pipe that a secret came through.
 func closeInherited() error {
-	open, err := os.ReadDir(descriptorDir)
-	for _, entry := range open {
-		switch fd, _ := strconv.Atoi(entry.Name()); {
+	dir, err := os.Open(descriptorDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// On macOS, os.ReadDir would stat each descriptor, and that fails for the runtime's own kqueue.
+	open, err := dir.Readdirnames(0)
+	for _, name := range open {
+		switch fd, _ := strconv.Atoi(name); {
 		case fd > sharedFD:
 			// Whatever this process opened itself is marked close-on-exec.
 			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {

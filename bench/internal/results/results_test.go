@@ -102,6 +102,20 @@ kept
 	}
 }
 
+func TestASystemThatSatATrialOutGetsOneDash(t *testing.T) {
+	for group, measured := range map[results.Group]metrics{
+		results.Failover:  {results.FailoverMs: 7, results.Recovered: 1},
+		results.Partition: {results.OneLeader: 7, results.Changes: 0},
+	} {
+		var run results.Run
+		run.Put(results.Part{Name: results.FailoverPart, Records: []results.Record{
+			{Sample: &results.Sample{Order: 0, Group: group, Scenario: "fault", Network: "wan", System: "raft", Metrics: measured}},
+			{Sample: &results.Sample{Order: 1, Group: group, Scenario: "fault", Network: "lan", System: "etcd", Metrics: measured}},
+		}})
+		wantAll(t, run.Rewrite("<!-- failover -->\n<!-- end -->"), "| fault, lan | – | 7")
+	}
+}
+
 func TestChartsShowTheSystems(t *testing.T) {
 	run := sampleRun()
 	for _, c := range []struct {

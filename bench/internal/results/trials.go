@@ -115,7 +115,11 @@ func share(metric Metric) func(samples) string {
 }
 
 func failoverTime(all samples) string {
-	cell := figure("%.0f", FailoverMs, values.median)(all) + figure(" (%.0f)", FailoverMs, values.p90)(all)
+	times := all.values(FailoverMs)
+	if len(times) == 0 {
+		return noFigure
+	}
+	cell := fmt.Sprintf("%.0f (%.0f)", times.median(), times.p90())
 	if recovered := all.values(Recovered); int(recovered.sum()) < len(recovered) {
 		cell += fmt.Sprintf(", %d never", len(recovered)-int(recovered.sum()))
 	}
@@ -123,6 +127,9 @@ func failoverTime(all samples) string {
 }
 
 func availability(all samples) string {
+	if len(all.values(Changes)) == 0 {
+		return noFigure
+	}
 	return figure("%.1f", OneLeader, values.mean)(all) + figure(" (%.0f)", Changes, values.sum)(all)
 }
 

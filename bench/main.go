@@ -5,22 +5,20 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/caucus/caucus/bench/internal/netlab"
 	"github.com/caucus/caucus/bench/internal/results"
 )
 
 func main() {
 	log.SetFlags(log.Ltime)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := netlab.UntilSignal()
 	var file, docs string
 	root := newRunCommand(&file)
 	root.PersistentFlags().StringVar(&file, "results", "results.json", "the `FILE` of saved results; a run replaces only its own parts there")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/bench/internal/soak/record"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // target is the hosts that a kind of fault strikes.
@@ -156,7 +157,7 @@ func (l *lab) inflict(ctx context.Context, f fault) error {
 	var strikes sync.WaitGroup
 	for i, h := range hosts {
 		strikes.Go(func() {
-			errs[i] = f.kind.strike(strike{l, ctx, h, rand.New(rand.NewPCG(f.seed, 0)), func() { sleep(ctx, f.span) }})
+			errs[i] = f.kind.strike(strike{l, ctx, h, rand.New(rand.NewPCG(f.seed, 0)), func() { clock.Sleep(ctx, f.span) }})
 		})
 	}
 	strikes.Wait()
@@ -180,7 +181,7 @@ func (l *lab) storm(ctx context.Context, faults []fault) error {
 		}
 		running.Go(func() {
 			defer close(done)
-			sleep(ctx, f.at-time.Since(began))
+			clock.Sleep(ctx, f.at-time.Since(began))
 			for _, mended := range earlier {
 				<-mended
 			}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/caucus/caucus/bench/internal/netlab"
 	"github.com/caucus/caucus/bench/internal/soak/record"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 // lab is the hosts and their network. One more namespace, after the hosts', is the operator's.
@@ -130,7 +131,7 @@ func (l *lab) operate(args ...string) error {
 
 // insist repeats an operator's command until it succeeds, as it must once the other faults are mended.
 func (l *lab) insist(ctx context.Context, args ...string) {
-	for until := time.Now().Add(patience); ctx.Err() == nil && l.operate(args...) != nil; sleep(ctx, time.Second) {
+	for until := time.Now().Add(patience); ctx.Err() == nil && l.operate(args...) != nil; clock.Sleep(ctx, time.Second) {
 		if time.Now().After(until) {
 			l.note(record.Broken, fmt.Sprintf("could not %s in %v", strings.Join(args, " "), patience), "the operator")
 			return
@@ -153,11 +154,4 @@ func (l *lab) changeCuts(change func([]*cut) []*cut) {
 	l.net.Cut(func(from, to int) bool {
 		return slices.ContainsFunc(l.cuts, func(down *cut) bool { return (*down)(from, to) })
 	})
-}
-
-func sleep(ctx context.Context, span time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(span):
-	}
 }

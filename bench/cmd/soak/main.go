@@ -18,6 +18,7 @@ import (
 
 	"github.com/caucus/caucus/bench/internal/netlab"
 	"github.com/caucus/caucus/bench/internal/soak/record"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const sampleInterval = 5 * time.Second
@@ -99,7 +100,7 @@ func (l *lab) soak(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	sampler.Go(func() {
-		for sleep(ctx, sampleInterval); ctx.Err() == nil; sleep(ctx, sampleInterval) {
+		for clock.Sleep(ctx, sampleInterval) {
 			for _, h := range l.hosts {
 				h.sample()
 			}
@@ -115,7 +116,7 @@ func (l *lab) soak(ctx context.Context) error {
 			return err
 		}
 		l.note(record.Calm, "", "")
-		if sleep(ctx, calmTime); ctx.Err() != nil {
+		if !clock.Sleep(ctx, calmTime) {
 			break
 		}
 		l.note(record.CalmOver, "", "")

@@ -22,6 +22,7 @@ import (
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/bench/internal/beat"
 	"github.com/caucus/caucus/bench/internal/soak/record"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
@@ -100,7 +101,7 @@ func (w work) add(r record.Record) {
 func (w work) showValid(ctx context.Context) {
 	for now := beat.Now(); ctx.Err() == nil; now = beat.Now() {
 		w.add(record.Record{At: now, Kind: record.Valid})
-		rest(ctx, interval)
+		clock.Sleep(ctx, interval)
 	}
 	until := beat.Now() + rand.N(slowestStop)
 	for now := beat.Now(); now < until && w.term.Valid(); now = beat.Now() {
@@ -112,7 +113,7 @@ func (w work) showValid(ctx context.Context) {
 // keepCheckpoints reads first, then mostly writes, and writes once more as it stops.
 func (w work) keepCheckpoints(ctx context.Context) {
 	for !w.load(ctx) {
-		if rest(ctx, interval); ctx.Err() != nil {
+		if !clock.Sleep(ctx, interval) {
 			return
 		}
 	}
@@ -123,7 +124,7 @@ func (w work) keepCheckpoints(ctx context.Context) {
 		} else {
 			w.save(ctx, step)
 		}
-		rest(ctx, rand.N(longestRest))
+		clock.Sleep(ctx, rand.N(longestRest))
 	}
 	w.save(context.WithoutCancel(ctx), step)
 }
@@ -151,12 +152,5 @@ func (w work) save(ctx context.Context, step uint64) {
 	w.add(record.Record{Kind: record.Saving, Checkpoint: checkpoint})
 	if w.term.Checkpoint(ctx, fmt.Appendf(nil, "%-*s", checkpointBytes, value)) == nil {
 		w.add(record.Record{Kind: record.Saved, Checkpoint: checkpoint})
-	}
-}
-
-func rest(ctx context.Context, span time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(span):
 	}
 }

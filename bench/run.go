@@ -117,7 +117,7 @@ func (f *runFlags) runAll(ctx context.Context, file string) error {
 		defer os.RemoveAll(programs)
 	}
 	log.Print("Building.")
-	err = cluster.Programs(programs).BuildAll(ctx, f.caucus)
+	err = cluster.Programs(programs).Build(ctx, f.caucus)
 	if err == nil && slices.ContainsFunc(parts, func(p benchPart) bool { return p.name == "engines" }) {
 		err = engines.Build(ctx, programs)
 	}

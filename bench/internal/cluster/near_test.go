@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -38,7 +37,9 @@ func TestNearFollowsItsTargetAcrossRegions(t *testing.T) {
 exec unshare --mount sh -c 'mount --bind %[1]s/hosts /etc/hosts && mount --bind %[1]s/nsswitch.conf /etc/nsswitch.conf && exec %s "$@"' sh "$@"
 `, dir, built.path(caucusProgram)))
 	system := System{program: caucusProgram, flags: []string{"--near", "database.test:5432", "--rebalance"}}
-	check(errors.Join(built.build(t.Context(), "..", "./cmd/caucus"), wrapped.Build(t.Context(), []System{system}, filepath.Join(dir, "caucus"))))
+	check(built.build(t.Context(), "..", "./cmd/caucus"))
+	check(wrapped.addCaucus(t.Context(), filepath.Join(dir, "caucus")))
+	check(wrapped.build(t.Context(), ".", "./cmd/"+beatProgram))
 
 	table, err := os.Open("../delay/aws.csv")
 	check(err)

@@ -65,25 +65,9 @@ type Programs string
 
 func (p Programs) path(name string) string { return filepath.Join(string(p), name) }
 
-// Build compiles what the systems need. The working directory must be this module's, inside a
-// checkout, whose Caucus it builds unless an executable is named.
-func (p Programs) Build(ctx context.Context, systems []System, caucus string) error {
-	packages := []string{"./cmd/" + beatProgram}
-	for _, system := range systems {
-		if system.program != caucusProgram {
-			packages = append(packages, "./cmd/"+system.program)
-		}
-	}
-	if slices.ContainsFunc(systems, func(s System) bool { return s.program == caucusProgram || s.program == nodeProgram }) {
-		if err := p.addCaucus(ctx, caucus); err != nil {
-			return err
-		}
-	}
-	return p.build(ctx, ".", packages...)
-}
-
-// BuildAll is Build for every program of the benchmark, and for etcd's own, which Go names "server".
-func (p Programs) BuildAll(ctx context.Context, caucus string) error {
+// Build compiles every program of the benchmark, and etcd's own, which Go names "server". The working
+// directory must be this module's, inside a checkout, whose Caucus it builds unless an executable is named.
+func (p Programs) Build(ctx context.Context, caucus string) error {
 	if err := p.addCaucus(ctx, caucus); err != nil {
 		return err
 	}

@@ -26,10 +26,10 @@ var namedRegions = map[string]string{
 
 // Matrix names the nodes of a network and the round trips between them.
 type Matrix struct {
-	Label string   `json:"label"`
-	Names []string `json:"nodes"`
+	Label string
+	Names []string
 	// Ms[i][j] is the round trip in milliseconds. The link from i to j delays by half of it.
-	Ms [][]float64 `json:"rtt_ms"`
+	Ms [][]float64
 }
 
 // Select returns the network that label describes: "wan", "europe", "south", "lan", "lan:N", or a list of

@@ -21,6 +21,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caucus/caucus/bench/internal/beat"
 	"github.com/caucus/caucus/bench/internal/cluster"
 	"github.com/caucus/caucus/bench/internal/engines"
 	"github.com/caucus/caucus/bench/internal/netlab"
@@ -85,6 +86,10 @@ It needs Linux, root and iproute2. Paths are relative to bench/. Ctrl-C keeps wh
 func (f *runFlags) check() ([]benchPart, error) {
 	if s := f.lab.Settings; min(s.Trials, s.SlowTrials, s.Parallel, s.Shards, s.Clients, s.Terms, s.Sites) < 1 || min(s.Window, s.Blip) <= 0 {
 		return nil, errors.New("counts and times must be positive")
+	}
+	// The rest of a beat's life is room for settling, and for the outages of blip.
+	if longest := beat.MaxLife / 2; f.lab.Window > longest {
+		return nil, fmt.Errorf("--window may be %v at most, since a leader stops beating after %v; raise --slow-trials instead", longest, beat.MaxLife)
 	}
 	parts, err := pick("--parts", f.wanted, f.parts(), func(p benchPart) []string { return []string{p.name} })
 	for _, p := range parts {

@@ -177,7 +177,7 @@ func (c curves) incomparable() string {
 // excuseUndefined counts a case as inapplicable if the chart of robustness lacks one of its lines, and reports whether it did.
 func (c *Claim) excuseUndefined(needed ...[]study.Cell) bool {
 	for _, curve := range needed {
-		if baseline := curve[0]; baseline.Error == (study.Estimate{}) {
+		if baseline := curve[0]; baseline.Error.Value == 0 {
 			c.excuse("The paper's measure divides by the error with no failures, which is 0 here for " + Label(baseline.Strategy) + ".")
 			return true
 		}

@@ -3,6 +3,7 @@ package paper_test
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/caucus/caucus/internal/analysis/paper"
@@ -34,6 +35,21 @@ func TestClaimsFollowTheRun(t *testing.T) {
 		}
 		if got := fmt.Sprint(verdicts); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+// One trial has no margin, and often no error.
+func TestEvidenceLeavesOutUndefinedLines(t *testing.T) {
+	grid := study.Paper()
+	grid.Trials = 1
+	cells, err := grid.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, claim := range paper.Claims(paper.Figures(cells), false) {
+		if strings.Contains(claim.Evidence, "NaN") {
+			t.Errorf("%s %s", claim.Statement, claim.Evidence)
 		}
 	}
 }

@@ -261,6 +261,9 @@ func (n *Node) tickParts(now clock.Time) (wake clock.Time) {
 	if n.member != nil {
 		wake = min(wake, n.member.Tick(now))
 		n.noteTrouble(now)
+		if n.member.Log().Trouble(now) != "" {
+			n.requester.LogStuck()
+		}
 	}
 	if n.subscriber.Broken() {
 		// Renewals take paths that nothing else does. A session that only they reach would never learn

@@ -75,6 +75,16 @@ func (s *sources) live(now clock.Time) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.members)), func(name string) bool { return !s.serves(now, name) })
 }
 
+// LogStuck tells that this member's own log cannot advance. As soon as another is ahead, it is then
+// behind, with no time to catch up: the entry that it lacks may be the one that makes it a leader.
+func (r *Requester) LogStuck() {
+	if own := r.members[r.config.Name]; own != nil {
+		for _, other := range r.members {
+			own.lagging = own.lagging || other.applied > own.applied
+		}
+	}
+}
+
 // Source returns the member to use, or "" if none has answered yet. A member uses itself while it
 // keeps up with the log. A client keeps to one of the nearest for as long as that serves.
 func (r *Requester) Source(now clock.Time) string {

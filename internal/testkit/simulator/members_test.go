@@ -170,6 +170,36 @@ func TestStalledDiskEndsNoTermAndLosesTheLog(t *testing.T) {
 	}
 }
 
+// The entry that puts the member first in the queue is one that its disk does not take.
+func TestMemberWhoseDiskFailsDoesNotWaitForItsOwnLog(t *testing.T) {
+	stall := func(_ cluster, h *Host) { h.Disk.Stalled = true }
+	for name, fault := range map[string]struct {
+		befall func(cluster, *Host)
+		limit  time.Duration
+	}{
+		"full":    {func(_ cluster, h *Host) { h.Disk.Full = true }, 1100 * time.Millisecond},
+		"stalled": {stall, 2200 * time.Millisecond},
+		"stalled, and no feed reaches it": {func(c cluster, h *Host) {
+			stall(c, h)
+			c.Drop = func(_ string, to *Host, m *wire.Message) bool { return to == h && m.GetUpdate() != nil }
+		}, 5500 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range uint64(4) {
+				c := lan(t, seed, "a", "b", "c", "d", "e")
+				c.prefer("a", "b", "c", "d", "e")
+				c.start()
+				c.run(5 * time.Second)
+				fault.befall(c, c.Host("d"))
+				for _, queued := range c.Hosts[:3] {
+					queued.Stand(false)
+				}
+				c.await("no new leader", fault.limit, func() bool { return c.leading() != nil && c.leading().Holder.Index >= 3 })
+			}
+		})
+	}
+}
+
 func TestIdleClusterWritesNothing(t *testing.T) {
 	c := wan(t, 1, regionSets[0]...)
 	c.Jitter = 0.02

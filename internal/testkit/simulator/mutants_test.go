@@ -122,6 +122,8 @@ var mutants = []mutant{
 		replace("update.Part < s.part", "update.Part == 0 && s.part > 0")},
 	{"a session with no feed makes way", "SuccessorThatOnlyRenewalsReachBlocksNobody", vacant, "builtin/feed/subscriber.go",
 		replace("return s.unanswered > brokenAfter || ", "return false && ")},
+	{"a member whose disk fails is fed by another", "MemberWhoseDiskFailsDoesNotWaitForItsOwnLog", vacant, "builtin/node/node.go",
+		replace("n.requester.LogStuck()", "")},
 	{"an outage does not count against the feed", "LongRideOutIsRiddenOut", deposed, "builtin/feed/subscriber.go",
 		replace("answered > s.countedAt &&", "answered >= 0 &&")},
 	{"only a member that is reached both ways campaigns", "MemberOnOneWayLinksNeverAsksForTheLog", "asks for the log", "builtin/raftlog/log.go",

@@ -41,7 +41,7 @@ func (j job) adopt(process *os.Process) (err error) {
 	return errors.Join(lost, err)
 }
 
-// empty reports whether no process of the job remains.
+// empty reports whether it is certain that no process of the job remains.
 func (j job) empty() bool {
 	var accounts struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_      [4]int64
@@ -50,7 +50,7 @@ func (j job) empty() bool {
 		_      uint32
 	}
 	err := jobCall("QueryInformationJobObject", windows.Handle(j), windows.JobObjectBasicAccountingInformation, &accounts)
-	return err != nil || accounts.active == 0
+	return err == nil && accounts.active == 0
 }
 
 // jobCall stands in for the wrappers in package windows, which take the address as a uintptr and so

@@ -97,6 +97,7 @@ func TestEachCheckCanFail(t *testing.T) {
 
 		"a heap warms up":                     {sound, hour(func(minute int64, u *record.Usage) { u.Memory += min(minute, 15) << 20 })},
 		"memory leaks":                        {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Memory += minute * 100 << 10 })},
+		"no process is found":                 {oracle.Flat, hour(func(_ int64, u *record.Usage) { u.Memory = 0 })},
 		"descriptors leak":                    {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Descriptors += minute / 3 })},
 		"a disk fills":                        {oracle.Flat, hour(func(minute int64, u *record.Usage) { u.Disk, u.Spared = u.Disk+minute*10<<10, false })},
 		"a disk is compacted":                 {sound, hour(func(minute int64, u *record.Usage) { u.Disk += minute % 3 * minute << 13 })},

@@ -64,7 +64,10 @@ func (r *Report) checkTrend(samples []record.Record, resource Resource, summary 
 		return summary(values)
 	}
 	trend.Early, trend.Late = level(samples[quarter:2*quarter]), level(samples[3*quarter:])
-	if r.Trends = append(r.Trends, trend); trend.Late > trend.Early+trend.Early/10+slack {
+	r.Trends = append(r.Trends, trend)
+	if trend.Late == 0 {
+		r.violate(Flat, last.At, "%s: %s was not measured", last.Host, resource)
+	} else if trend.Late > trend.Early+trend.Early/10+slack {
 		r.violate(Flat, last.At, "%s: %s grew from %d to %d", last.Host, resource, trend.Early, trend.Late)
 	}
 }

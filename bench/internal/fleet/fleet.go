@@ -23,12 +23,16 @@ import (
 	"github.com/caucus/caucus/internal/clock"
 )
 
-const servers = 3
+const (
+	servers   = 3
+	firstPort = 7420
+)
 
 // fleet is three servers on loopback, and their clients.
 type fleet struct {
 	lab              part.Lab
 	system           string // caucus, caucus@RIDE-OUT or etcd
+	port             int    // of the first server; the others follow it
 	addresses        []string
 	servers, clients []*exec.Cmd
 	inputs           []io.Writer
@@ -41,6 +45,10 @@ type fleet struct {
 	doomed map[int]bool // clients that are meant to end
 }
 
+func newFleet(lab part.Lab, system string, port int) *fleet {
+	return &fleet{lab: lab, system: system, port: port, doomed: map[int]bool{}}
+}
+
 // event is one line that a client printed.
 type event struct {
 	client, number int
@@ -51,7 +59,7 @@ type event struct {
 // try runs a scenario on a fresh fleet. If it fails, that is reported.
 func try(ctx context.Context, lab part.Lab, what, system string, limit time.Duration, scenario func(context.Context, *fleet) error) {
 	lab.Try(ctx, what+" on "+system, limit, func(ctx context.Context) error {
-		f := &fleet{lab: lab, system: system, doomed: map[int]bool{}}
+		f := newFleet(lab, system, firstPort)
 		defer f.close()
 		if err := f.start(ctx); err != nil {
 			return err
@@ -67,7 +75,7 @@ func (f *fleet) start(ctx context.Context) (err error) {
 	}
 	var peers, urls []string
 	for i := range servers {
-		f.addresses = append(f.addresses, fmt.Sprint("127.0.0.1:", 7420+i))
+		f.addresses = append(f.addresses, fmt.Sprint("127.0.0.1:", f.port+i))
 		peers, urls = append(peers, fmt.Sprintf("s%d=%s", i, f.addresses[i])), append(urls, fmt.Sprintf("s%d=http://127.0.0.1:%d", i, 2380+i))
 	}
 	for i, address := range f.addresses {

@@ -82,23 +82,38 @@ func (f *fleet) own(ctx context.Context, processes, nodes, shards int) (time.Dur
 // calm waits until the servers are all but idle, as when every successor is in its place.
 func (f *fleet) calm(ctx context.Context) error {
 	for {
-		if cpu, _, err := f.watch(ctx, time.Second); err != nil || cpu < 15 {
+		if used, err := watch(ctx, time.Second, f); err != nil || used.cpu[0] < 15 {
 			return err
 		}
 	}
 }
 
-// watch returns the busiest server's share of a core, in percent, and the kB a second on loopback.
-func (f *fleet) watch(ctx context.Context, span time.Duration) (cpu, traffic float64, err error) {
-	before, usageErr := f.usage()
-	sent, sentErr := loopbackBytes()
-	clock.Sleep(ctx, span)
-	after, afterErr := f.usage()
-	total, totalErr := loopbackBytes()
-	for i := range after {
-		cpu = max(cpu, 100*float64(after[i].CPU-before[i].CPU)/float64(span))
+// window is what some fleets used in one span of time.
+type window struct {
+	start   time.Duration
+	cpu     []float64 // for each fleet, its busiest server's share of a core, in percent
+	traffic float64   // kB a second on loopback, among all
+}
+
+func watch(ctx context.Context, span time.Duration, fleets ...*fleet) (window, error) {
+	w := window{start: beat.Now(), cpu: make([]float64, len(fleets))}
+	sent, err := loopbackBytes()
+	var before [][]cluster.Usage
+	for _, f := range fleets {
+		usage, usageErr := f.usage()
+		before, err = append(before, usage), errors.Join(err, usageErr)
 	}
-	return cpu, float64(total-sent) / 1000 / span.Seconds(), errors.Join(usageErr, sentErr, afterErr, totalErr, ctx.Err())
+	clock.Sleep(ctx, span)
+	for i, f := range fleets {
+		after, usageErr := f.usage()
+		for server := range after {
+			w.cpu[i] = max(w.cpu[i], 100*float64(after[server].CPU-before[i][server].CPU)/float64(span))
+		}
+		err = errors.Join(err, usageErr)
+	}
+	total, totalErr := loopbackBytes()
+	w.traffic = float64(total-sent) / 1000 / span.Seconds()
+	return w, errors.Join(err, totalErr, ctx.Err())
 }
 
 func (f *fleet) resident() (mebibytes float64, err error) {

@@ -1,8 +1,11 @@
 package parse
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/csv"
+	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,11 +26,10 @@ const (
 const widest = latency.MaxSites + 16
 
 // readDelimited reads text with a row on each line.
-func (r *reader) readDelimited(text *stream) error {
-	end := lineEnd(text.head)
-	sep := findSeparator(text.head, end)
+func (r *reader) readDelimited(text io.Reader, head string) error {
+	sep := findSeparator(r.lines(strings.NewReader(head), scanRow))
 	r.marks.commaExpected = sep == ';'
-	t := newTable("line", r.splitRows(text, end, sep))
+	t := newTable("line", splitRows(r.lines(text, scanRow), sep))
 	t.collapsed = sep == spaces || sep == gaps
 	return r.readTable(t)
 }
@@ -42,10 +44,10 @@ func isComment(line string) bool {
 
 // findSeparator takes the least ambiguous separator that makes rows of figures out of the first lines.
 // Names may hold spaces or commas, and figures commas, so the one that makes most cells is often wrong.
-func findSeparator(text, end string) separator {
+func findSeparator(lines iter.Seq2[int, string]) separator {
 	var sample []string
 	budget := 1 << 17
-	for _, line := range lines(text, end) {
+	for _, line := range lines {
 		if !isComment(line) {
 			sample = append(sample, line[:min(len(line), 1<<16)])
 			budget -= len(line)
@@ -98,8 +100,9 @@ func isSeveralFigures(cell string) bool {
 // splitter splits lines into cells. It serves one goroutine.
 type splitter struct {
 	separator
-	line strings.Reader
-	csv  *csv.Reader
+	line   strings.Reader
+	buffer *bufio.Reader
+	csv    *csv.Reader
 }
 
 var (
@@ -110,14 +113,11 @@ var (
 
 func newSplitter(sep separator) *splitter {
 	s := &splitter{separator: sep}
-	s.reset()
-	return s
-}
-
-func (s *splitter) reset() {
-	s.csv = csv.NewReader(&s.line)
-	s.csv.Comma, s.csv.FieldsPerRecord, s.csv.ReuseRecord = rune(cmp.Or(s.separator, '\t')), -1, true
+	s.buffer = bufio.NewReader(&s.line)
+	s.csv = csv.NewReader(s.buffer)
+	s.csv.Comma, s.csv.FieldsPerRecord, s.csv.ReuseRecord = rune(cmp.Or(sep, '\t')), -1, true
 	s.csv.TrimLeadingSpace = s.csv.Comma != '\t'
+	return s
 }
 
 // split appends a line's cells, trimmed and unquoted, up to the widest that a row may be.
@@ -152,7 +152,7 @@ func (s *splitter) record(line string) []string {
 	cells, err := s.csv.Read()
 	if err != nil { // a stray quote, as in 5" or in a title, is part of its cell
 		cells = strings.SplitN(line, string(s.csv.Comma), widest)
-		s.reset() // or the rest of a row of several lines would be read next
+		s.buffer.Reset(&s.line) // or the rest of a row of several lines would be read next
 	}
 	cells = cells[:min(len(cells), widest)]
 	for i, cell := range cells {

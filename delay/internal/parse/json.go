@@ -64,7 +64,7 @@ func searchRoot(root gjson.Result) []find {
 	}
 	alone := []gjson.Result{root} // a file for each source may hold just that site's record
 	if _, found := findSiteRecords(alone); found {
-		return findInList(list{alone, slices.Values(alone)}, gjson.Result{}, top)
+		return findInList(list{first: alone, all: slices.Values(alone)}, gjson.Result{}, top)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package parse
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,51 +15,50 @@ import (
 // headSize is enough of a file to tell its format by.
 const headSize = 1 << 20
 
-// stream reads a file from its start, as UTF-8.
-type stream struct {
-	// head is a copy of the start.
-	head string
-	// failed is why the file could not be read to its end.
-	failed error
-
-	rest     io.Reader
-	limit    *io.LimitedReader
-	tooLarge error
+// open returns a file's text as UTF-8 with \n after each line, and a copy of its start.
+func (r *reader) open(input Input) (text io.Reader, head string, err error) {
+	if input.Size > r.MaxBytes {
+		return nil, "", r.tooLarge()
+	}
+	rest := transform.NewReader(&source{text: input.Text, reader: r}, unicode.BOMOverride(transform.Nop))
+	start, err := io.ReadAll(io.LimitReader(rest, headSize))
+	if head = string(start); len(head) < headSize {
+		head = unfence(head)
+	}
+	if text = io.MultiReader(strings.NewReader(head), rest); !strings.Contains(strings.TrimRight(head, "\n"), "\n") && strings.Contains(head, "\r") {
+		text, head = oldMacText{text}, strings.ReplaceAll(head, "\r", "\n")
+	}
+	return text, head, cmp.Or(err, refuseBinary(head[:min(len(head), 8)]))
 }
 
-func open(input Input, maxBytes int64) (*stream, error) {
-	s := &stream{
-		limit:    &io.LimitedReader{R: input.Text, N: maxBytes + 1},
-		tooLarge: fmt.Errorf("it is over the limit of %d MiB; keep only the sites and columns that matter", maxBytes>>20),
-	}
-	if input.Size > maxBytes {
-		return nil, s.tooLarge
-	}
-	decoded := transform.NewReader(s.limit, unicode.BOMOverride(transform.Nop))
-	head, err := io.ReadAll(io.LimitReader(decoded, headSize))
-	if err != nil {
-		return nil, err
-	}
-	if s.head = string(head); len(head) < headSize {
-		s.head = unfence(s.head)
-	}
-	s.rest = io.MultiReader(strings.NewReader(s.head), decoded)
-	return s, refuseBinary(s.head[:min(len(s.head), 8)])
+func (r *reader) tooLarge() error {
+	return fmt.Errorf("it is over the limit of %d MiB; keep only the sites and columns that matter", r.MaxBytes>>20)
 }
 
-// Read fills the buffer, since a scanner looks through a long line afresh after each read.
-func (s *stream) Read(buffer []byte) (n int, err error) {
-	for n < len(buffer) && err == nil {
-		var read int
-		read, err = s.rest.Read(buffer[n:])
-		n += read
+// source holds a file to the limit on size, and tells the reader if it could not be read to its end.
+type source struct {
+	text   io.Reader
+	reader *reader
+	size   int64
+}
+
+func (s *source) Read(buffer []byte) (int, error) {
+	n, err := s.text.Read(buffer)
+	if s.size += int64(n); s.size > s.reader.MaxBytes {
+		err = s.reader.tooLarge()
 	}
-	if s.limit.N == 0 {
-		err = s.tooLarge
+	if !errors.Is(err, io.EOF) {
+		s.reader.fail(err)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		s.failed = err
-	}
+	return n, err
+}
+
+// oldMacText turns each \r into \n.
+type oldMacText struct{ io.Reader }
+
+func (t oldMacText) Read(buffer []byte) (int, error) {
+	n, err := t.Reader.Read(buffer)
+	copy(buffer, bytes.ReplaceAll(buffer[:n], []byte("\r"), []byte("\n")))
 	return n, err
 }
 

@@ -74,33 +74,35 @@ type reader struct {
 	skipped []string      // the first few of skips
 	skips   int
 	notes   []string
-	// failed is why a stream of rows or records ended early. It outranks whatever went wrong after that.
+	// failed is why the text, or a stream of rows or records, ended early. It outranks whatever went wrong after that.
 	failed error
 }
 
+func (r *reader) fail(err error) { r.failed = cmp.Or(r.failed, err) }
+
 // Read works out one input's format from its content, and adds its figures. It returns notes on this input alone.
 func (p *Parser) Read(input Input) (notes []string, err error) {
-	text, err := open(input, p.MaxBytes)
+	r := &reader{Parser: p, wanted: p.Column, links: p.Links, unit: time.Millisecond}
+	text, head, err := r.open(input)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Parser: p, wanted: p.Column, links: p.Links, unit: time.Millisecond}
 	before := p.samples.count
-	switch start := strings.TrimSpace(text.head); {
+	switch start := strings.TrimSpace(head); {
 	case start == "":
 		err = errors.New("it is empty; give a matrix, an edge list, JSON, GraphML or the output of ping")
 	case start[0] == '<':
 		err = r.readGraphML(text)
 	case looksLikeJSON(start):
-		err = r.readJSON(text, input.Size)
+		err = r.readJSON(text, head, input.Size)
 	case looksLikePing(start):
 		err = r.readPing(text, input.Site)
 	default:
-		if err = r.readDelimited(text); err != nil || p.samples.count == before {
+		if err = r.readDelimited(text, head); err != nil || p.samples.count == before {
 			err = cmp.Or(refuseForeign(start), err)
 		}
 	}
-	if err = cmp.Or(text.failed, r.failed, err, r.marks.check()); err != nil {
+	if err = cmp.Or(r.failed, err, r.marks.check()); err != nil {
 		return nil, err
 	}
 	if p.hasLinks, p.hasPings = p.hasLinks || r.links, p.hasPings || !r.links; p.hasLinks && p.hasPings {

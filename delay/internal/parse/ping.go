@@ -1,14 +1,15 @@
 package parse
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/caucus/caucus/internal/analysis/latency"
@@ -17,36 +18,24 @@ import (
 // PingFormat is what a [Result] calls the output of ping and fping.
 const PingFormat = "ping output"
 
-// pingPatterns match the lines of ping on Linux, BusyBox, macOS and Windows, and of fping.
-var pingPatterns = sync.OnceValue(func() (p struct{ begins, summary, windowsSummary, fping, fpingReply *regexp.Regexp }) {
-	const stamp = `^(?:\[[\d.: -]+\] )?`
-	p.begins = regexp.MustCompile(`^(?:PING6?\(.*--> |PING6? |Pinging |--- )([^\s(]+)(?: ?\(.*\).*bytes.*| .*bytes of data:| ping6? statistics ---|: \d+ data bytes|$)`)
-	p.summary = regexp.MustCompile(`min/avg/max\S* = ([\d.,]+)/([\d.,]+)/([\d.]+)`)
-	p.windowsSummary = regexp.MustCompile(`^Minimum = (\d+)ms, Maximum = (\d+)ms, Average = (\d+)ms`)
-	p.fping = regexp.MustCompile(stamp + `(\S+)(?: \(\S+\))?(?: +: (\[\d+\], .*|xmt/rcv/.*|(?:(?:[\d.]+|-) *)+$)| is (alive.*|unreachable))`)
-	p.fpingReply = regexp.MustCompile(`(?:bytes, |^alive.* \()([\d.]+) ms`)
-	return p
-})
+// These match the lines of ping on Linux, BusyBox, macOS and Windows, and of fping.
+var (
+	pingBegins     = regexp.MustCompile(`^(?:PING6?\(.*--> |PING6? |Pinging |--- )([^\s(]+)(?: ?\(.*\).*bytes.*| .*bytes of data:| ping6? statistics ---|: \d+ data bytes|$)`)
+	unixSummary    = regexp.MustCompile(`min/avg/max\S* = (?P<min>[\d.,]+)/(?P<avg>[\d.,]+)/(?P<max>[\d.]+)`)
+	windowsSummary = regexp.MustCompile(`^Minimum = (?P<min>\d+)ms, Maximum = (?P<max>\d+)ms, Average = (?P<avg>\d+)ms`)
+	fpingLine      = regexp.MustCompile(`^(?:\[[\d.: -]+\] )?(\S+)(?: \(\S+\))?(?: +: (\[\d+\], .*|xmt/rcv/.*|(?:(?:[\d.]+|-) *)+$)| is (alive.*|unreachable))`)
+	fpingReply     = regexp.MustCompile(`(?:bytes, |^alive.* \()([\d.]+) ms`)
+)
 
 func looksLikePing(head string) bool {
 	const mostLines = 50
-	for at, line := range lines(head[:min(len(head), 1<<14)], "\n") {
-		if line = strings.TrimSpace(line); at > mostLines {
-			break
-		}
-		if !strings.Contains(line, " ") {
-			continue
-		}
-		if strings.Contains(line, "bytes") || strings.Contains(line, " statistics ---") {
-			if _, replied := pingReply(line); replied || pingPatterns().begins.MatchString(line) {
-				return true
-			}
-		}
-		if (strings.Contains(line, " : ") || strings.Contains(line, " is ")) && pingPatterns().fping.MatchString(line) {
-			return true
-		}
-	}
-	return false
+	lines := strings.Split(head[:min(len(head), 1<<14)], "\n")
+	return slices.ContainsFunc(lines[:min(len(lines), mostLines+1)], func(line string) bool {
+		line = strings.TrimSpace(line)
+		_, replied := pingReply(line)
+		telling := strings.Contains(line, "bytes") || strings.Contains(line, " statistics ---")
+		return telling && (replied || pingBegins.MatchString(line)) || fpingLine.MatchString(line)
+	})
 }
 
 // pingCollection holds the pings of every file, under the names that the files use.
@@ -64,18 +53,16 @@ type pingReading struct {
 	named  bool
 	// replied holds the hosts whose replies were taken, so that the summary of them is not taken too.
 	replied map[string]bool
-	// statistic is the place, in "min/avg/max", of the figure that a summary gives.
-	statistic int
 }
 
-func (r *reader) readPing(text *stream, site string) (err error) {
-	p := &pingReading{reader: r, replied: map[string]bool{}, statistic: slices.Index([]string{"min", "avg", "max"}, cmp.Or(r.wanted, "avg"))}
+func (r *reader) readPing(text io.Reader, site string) (err error) {
+	p := &pingReading{reader: r, replied: map[string]bool{}}
 	switch {
 	case site == "":
 		return errors.New("it is the output of ping, which does not say where it ran; give it as SITE=FILE")
 	case r.links:
 		return errors.New("it is the output of ping, which holds round trips; leave out --links")
-	case p.statistic < 0:
+	case !slices.Contains([]string{"", "min", "avg", "max"}, r.wanted):
 		return fmt.Errorf("ping has no figure named %s; give --column one of min, avg, max", quote(r.wanted))
 	}
 	r.format, r.column = PingFormat, r.wanted
@@ -87,8 +74,8 @@ func (r *reader) readPing(text *stream, site string) (err error) {
 	}
 	r.pings.sources[p.source] = true
 	before := r.pings.samples.count
-	for at, line := range r.eachLine(text) {
-		if err := p.readLine(line); err != nil {
+	for at, line := range r.lines(text, bufio.ScanLines) {
+		if err := p.readLine(strings.TrimSpace(line)); err != nil {
 			return fmt.Errorf("line %d: %w", at, err)
 		}
 	}
@@ -99,7 +86,6 @@ func (r *reader) readPing(text *stream, site string) (err error) {
 }
 
 func (p *pingReading) readLine(line string) error {
-	patterns := pingPatterns()
 	if reply, ok := pingReply(line); ok {
 		if !p.named { // the lines were picked out with grep
 			_, from, _ := strings.Cut(line, "from ")
@@ -111,7 +97,7 @@ func (p *pingReading) readLine(line string) error {
 		}
 		return p.reply(p.target, reply)
 	}
-	if match := patterns.begins.FindStringSubmatch(line); match != nil {
+	if match := pingBegins.FindStringSubmatch(line); match != nil {
 		if !strings.HasPrefix(line, "---") {
 			delete(p.replied, match[1])
 		} else if p.replied[p.target] && !p.named {
@@ -120,16 +106,13 @@ func (p *pingReading) readLine(line string) error {
 		p.target, p.named = match[1], true
 		return p.take(p.target)
 	}
-	if match := patterns.fping.FindStringSubmatch(line); match != nil {
+	if match := fpingLine.FindStringSubmatch(line); match != nil {
 		return p.readFping(match[1], match[2]+match[3])
 	}
-	if match := patterns.summary.FindStringSubmatch(line); match != nil && p.named {
-		return p.summarise(p.target, match[1+p.statistic])
+	if !p.named {
+		return nil
 	}
-	if match := patterns.windowsSummary.FindStringSubmatch(line); match != nil && p.named {
-		return p.summarise(p.target, []string{match[1], match[3], match[2]}[p.statistic])
-	}
-	return nil
+	return p.summarise(p.target, line)
 }
 
 // pingReply returns the figure in a line such as "64 bytes from a: icmp_seq=1 ttl=64 time=0.05 ms".
@@ -143,16 +126,13 @@ func pingReply(line string) (figure string, found bool) {
 }
 
 func (p *pingReading) readFping(host, rest string) error {
-	if match := pingPatterns().fpingReply.FindStringSubmatch(rest); match != nil {
+	if match := fpingReply.FindStringSubmatch(rest); match != nil {
 		return p.reply(host, match[1])
 	}
-	if match := pingPatterns().summary.FindStringSubmatch(rest); match != nil {
-		return p.summarise(host, match[1+p.statistic])
+	if strings.Trim(rest, "0123456789.- ") == "" && p.wanted == "" && !p.replied[host] { // the list that -C prints
+		return p.take(host, strings.Fields(rest)...)
 	}
-	if strings.Trim(rest, "0123456789.- ") == "" && p.wanted == "" { // the list that -C prints
-		return p.summarise(host, strings.Fields(rest)...)
-	}
-	return p.take(host)
+	return p.summarise(host, rest)
 }
 
 func (p *pingReading) reply(host, figure string) error {
@@ -163,11 +143,14 @@ func (p *pingReading) reply(host, figure string) error {
 	return p.take(host, figure)
 }
 
-func (p *pingReading) summarise(host string, figures ...string) error {
-	if p.replied[host] {
-		return nil
+// summarise takes the wanted figure if the line is a summary, and none of the host's replies was taken.
+func (p *pingReading) summarise(host, line string) error {
+	for _, summary := range []*regexp.Regexp{unixSummary, windowsSummary} {
+		if match := summary.FindStringSubmatch(line); match != nil && !p.replied[host] {
+			return p.take(host, match[summary.SubexpIndex(cmp.Or(p.wanted, "avg"))])
+		}
 	}
-	return p.take(host, figures...)
+	return p.take(host)
 }
 
 // take records the round trips to a host, which is a site even if it never answered.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,18 +13,12 @@ import (
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
+var camelHump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+
 // words splits a header such as "avgRTT (ms)" into avg, rtt and ms.
 func words(header string) []string {
-	var spaced strings.Builder
-	previous := ' '
-	for _, c := range header[:min(len(header), longestName)] {
-		if unicode.IsUpper(c) && unicode.IsLower(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(c))
-		previous = c
-	}
-	return strings.FieldsFunc(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+	spaced := camelHump.ReplaceAllString(header[:min(len(header), longestName)], "$1 $2")
+	return strings.FieldsFunc(strings.ToLower(spaced), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
 }
 
 // sense is a set of things that a header's words say about its column.

@@ -1,7 +1,6 @@
 package parse
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/csv"
 	"io"
@@ -91,8 +90,6 @@ func (s separator) fit(sample []string, width int) (count int, even bool) {
 	return count, len(widths) == 1
 }
 
-func isNumber(cell string) bool { return classify(cell) == number }
-
 func isSeveralFigures(cell string) bool {
 	return strings.ContainsAny(cell, " \t") && strings.Trim(cell, "0123456789. \t") == ""
 }
@@ -100,9 +97,8 @@ func isSeveralFigures(cell string) bool {
 // splitter splits lines into cells. It serves one goroutine.
 type splitter struct {
 	separator
-	line   strings.Reader
-	buffer *bufio.Reader
-	csv    *csv.Reader
+	line *strings.Reader
+	csv  *csv.Reader
 }
 
 var (
@@ -112,9 +108,8 @@ var (
 )
 
 func newSplitter(sep separator) *splitter {
-	s := &splitter{separator: sep}
-	s.buffer = bufio.NewReader(&s.line)
-	s.csv = csv.NewReader(s.buffer)
+	s := &splitter{separator: sep, line: new(strings.Reader)}
+	s.csv = csv.NewReader(s.line)
 	s.csv.Comma, s.csv.FieldsPerRecord, s.csv.ReuseRecord = rune(cmp.Or(sep, '\t')), -1, true
 	s.csv.TrimLeadingSpace = s.csv.Comma != '\t'
 	return s
@@ -152,9 +147,9 @@ func (s *splitter) record(line string) []string {
 	cells, err := s.csv.Read()
 	if err != nil { // a stray quote, as in 5" or in a title, is part of its cell
 		cells = strings.SplitN(line, string(s.csv.Comma), widest)
-		s.buffer.Reset(&s.line) // or the rest of a row of several lines would be read next
+		*s = *newSplitter(s.separator) // or the rest of a row of several lines would be read next
 	}
-	cells = cells[:min(len(cells), widest)]
+	cells = upTo(cells, widest)
 	for i, cell := range cells {
 		if cell == "" || isDigit(cell[0]) && isDigit(cell[len(cell)-1]) {
 			continue
@@ -169,14 +164,14 @@ func (s *splitter) record(line string) []string {
 // joinUnits puts each unit back with the cell that blank space parted it from.
 func joinUnits(words []string) []string {
 	cells := words[:0]
-	for _, word := range words[:min(len(words), 2*widest)] {
+	for _, word := range upTo(words, 2*widest) {
 		if last := len(cells) - 1; last >= 0 && word != "" && !isDigit(word[0]) && isUnitOf(word, cells[last], last) {
 			cells[last] += " " + word
 		} else {
 			cells = append(cells, word)
 		}
 	}
-	return cells[:min(len(cells), widest)]
+	return upTo(cells, widest)
 }
 
 // isUnitOf reports whether a word ends the cell before it, as in "12 ms" and "rtt (ms)".

@@ -122,8 +122,8 @@ func findEnds(headers []string, body []row, unitColumn int) (from, to int, err e
 	}
 	const mostTried = 8
 	best := -1
-	for _, a := range froms[:min(len(froms), mostTried)] {
-		for _, b := range tos[:min(len(tos), mostTried)] {
+	for _, a := range upTo(froms, mostTried) {
+		for _, b := range upTo(tos, mostTried) {
 			score := 4*shared(body, a, b) + plainness(headers[a]) + plainness(headers[b])
 			if a != b && score > best {
 				from, to, best = a, b, score

@@ -13,24 +13,11 @@ import (
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
-// content is what a cell holds.
-type content uint8
+// A cell holds a number, perhaps with a unit; or is blank, which includes the ways to say "not measured"; or is prose.
 
-const (
-	blank  content = iota // nothing, or a way to say "not measured"
-	number                // perhaps with a unit
-	prose
-)
+func isNumber(cell string) bool { return parseNumeral(cell).valid }
 
-func classify(cell string) content {
-	if _, ok := parseNumeral(cell); ok {
-		return number
-	}
-	if isBlank(cell) {
-		return blank
-	}
-	return prose
-}
+func isProse(cell string) bool { return !isNumber(cell) && !isBlank(cell) }
 
 func isBlank(cell string) bool {
 	switch strings.ToLower(cell[:min(len(cell), longestNumeral)]) {
@@ -54,15 +41,15 @@ type numeral struct {
 // longestNumeral is far more than any program prints, and spares long text from being parsed.
 const longestNumeral = 64
 
-func parseNumeral(cell string) (n numeral, ok bool) {
+func parseNumeral(cell string) (n numeral) {
 	if n.parsePlain(cell); n.valid || cell == "" || len(cell) > longestNumeral {
-		return n, n.valid
+		return n
 	}
 	cell = norm.NFKC.String(cell)
 	digits := strings.TrimRightFunc(cell, unicode.IsLetter)
 	unit := unitNamed(strings.ToLower(cell[len(digits):]))
 	if unit == 0 && digits != cell {
-		return numeral{}, false
+		return numeral{}
 	}
 	digits = strings.TrimSpace(digits)
 	if at := strings.LastIndexAny(digits, ".,"); at > len(",000") {
@@ -72,16 +59,11 @@ func parseNumeral(cell string) (n numeral, ok bool) {
 	}
 	n.parsePlain(digits)
 	n.unit = unit
-	return n, n.valid
+	return n
 }
 
 // valueOf returns a cell's number without its unit, or 0 if it has none.
-func valueOf(cell string) float64 {
-	if n, ok := parseNumeral(cell); ok {
-		return n.value
-	}
-	return 0
-}
+func valueOf(cell string) float64 { return parseNumeral(cell).value }
 
 func isZero(cell string) bool { return isNumber(cell) && valueOf(cell) == 0 }
 
@@ -105,19 +87,19 @@ func (n *numeral) parsePlain(cell string) {
 	if n.mark == ',' {
 		cell = strings.Replace(cell, ",", ".", 1)
 	}
-	value, err := strconv.ParseFloat(cell, 64)
-	n.value, n.valid = value, err == nil
+	if value, err := strconv.ParseFloat(cell, 64); err == nil {
+		n.value, n.valid = value, true
+	}
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // figure reads a cell of a column in that unit. It returns 0 for "not measured".
 func (r *reader) figure(cell string, unit time.Duration) (time.Duration, error) {
-	n, ok := parseNumeral(cell)
-	if !ok {
-		if isBlank(cell) {
-			return 0, nil
-		}
+	n := parseNumeral(cell)
+	if !n.valid && isBlank(cell) {
+		return 0, nil
+	} else if !n.valid {
 		return 0, fmt.Errorf("%s is not a figure; write a number, or N/A if it was not measured", quote(cell))
 	}
 	return r.measure(&n, cell, unit)
@@ -135,10 +117,7 @@ func (r *reader) measure(n *numeral, cell string, unit time.Duration) (time.Dura
 	if r.marks.see(n, cell); n.value <= 0 {
 		return 0, nil
 	}
-	if n.unit != 0 {
-		unit = n.unit
-	}
-	nanoseconds := n.value * float64(unit)
+	nanoseconds := n.value * float64(cmp.Or(n.unit, unit))
 	if nanoseconds > float64(latency.MaxFigure) {
 		return 0, fmt.Errorf("%s is over the limit of %v; write its unit, or N/A if it was not measured", quote(cell), latency.MaxFigure)
 	}
@@ -199,12 +178,9 @@ func unitNamed(word string) time.Duration {
 }
 
 // unitOfColumn finds the unit in a header such as "rtt_us", or returns 0.
-func unitOfColumn(header string) time.Duration {
-	var unit time.Duration
+func unitOfColumn(header string) (unit time.Duration) {
 	for _, word := range words(header) {
-		if named := unitNamed(word); named != 0 {
-			unit = named
-		}
+		unit = cmp.Or(unitNamed(word), unit)
 	}
 	return unit
 }

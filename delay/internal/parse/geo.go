@@ -31,9 +31,8 @@ func locate(g *graph) ([]place, error) {
 		if isBlank(north) || isBlank(east) {
 			continue
 		}
-		latitude, ok1 := parseNumeral(north)
-		longitude, ok2 := parseNumeral(east)
-		if !ok1 || !ok2 || math.Abs(latitude.value) > 90 || math.Abs(longitude.value) > 360 {
+		latitude, longitude := parseNumeral(north), parseNumeral(east)
+		if !latitude.valid || !longitude.valid || math.Abs(latitude.value) > 90 || math.Abs(longitude.value) > 360 {
 			return nil, fmt.Errorf("line %d: %s, %s is no latitude and longitude; write them in degrees", node.line, quote(north), quote(east))
 		}
 		if places == nil {
@@ -85,22 +84,18 @@ func placeAmongNeighbours(places []place, links [][2]int) (placed []int) {
 	}
 	for len(frontier) > 0 {
 		sums := map[int]place{}
-		var reached []int
 		for _, site := range frontier {
 			for _, next := range neighbours[site] {
-				sum, seen := sums[next]
-				if known[next] {
-					continue
-				} else if !seen {
-					reached = append(reached, next)
+				if sum := sums[next]; !known[next] {
+					sums[next] = place{sum[0] + places[site][0], sum[1] + places[site][1], sum[2] + places[site][2]}
 				}
-				sums[next] = place{sum[0] + places[site][0], sum[1] + places[site][1], sum[2] + places[site][2]}
 			}
 		}
-		for _, site := range reached {
+		frontier = slices.Sorted(maps.Keys(sums))
+		for _, site := range frontier {
 			places[site], known[site] = sums[site].normalised(), true
 		}
-		frontier, placed = reached, append(placed, reached...)
+		placed = append(placed, frontier...)
 	}
 	return placed
 }

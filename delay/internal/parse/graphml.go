@@ -160,9 +160,7 @@ func (r *reader) endElement(g *graph) (err error) {
 	}
 	cell := edge.value(g.delays)
 	if g.located {
-		if g.links[ends] = g.links[ends] || isBlank(cell); isBlank(cell) {
-			return nil
-		}
+		g.links[ends] = g.links[ends] || isBlank(cell)
 	}
 	figure, err := r.figure(cell, r.unit)
 	g.found.add(ends[0], ends[1], figure)

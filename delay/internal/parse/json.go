@@ -116,7 +116,7 @@ func (f find) searchEachSite() (finds []find) {
 		}
 		inner := f.under(field.name)
 		for _, site := range f.sites {
-			inner.sites = append(inner.sites, member{site.name, site.value.Get(gjson.Escape(field.name))})
+			inner.sites = append(inner.sites, member{site.name, fieldOf(site.value, field.name)})
 		}
 		if isKeyedBySite(inner.sites) {
 			finds = append(finds, inner)
@@ -141,6 +141,8 @@ func members(value gjson.Result, most int) (list []member) {
 	}
 	return list
 }
+
+func fieldOf(object gjson.Result, name string) gjson.Result { return object.Get(gjson.Escape(name)) }
 
 func namesOf(fields []member) (names []string) {
 	for _, field := range fields {
@@ -176,7 +178,7 @@ func cellOf(value gjson.Result) string {
 
 // findInList returns the way to read a list, or nothing if it holds no latencies.
 func findInList(items list, parent gjson.Result, here find) []find {
-	few := items.first[:min(len(items.first), fewRows)]
+	few := upTo(items.first, fewRows)
 	if len(few) == 0 {
 		return nil
 	}

@@ -107,9 +107,9 @@ func (r *reader) streamList(found find, start string, rest io.Reader) error {
 	}
 	last := first[len(first)-1]
 	after, _ := io.ReadAll(io.LimitReader(io.MultiReader(decoder.Buffered(), rest), r.MostHeld))
-	outline := start[:last.Index+len(last.Raw)] + "]" + string(after)
+	outline := start[:last.Index+len(last.Raw)] + string(after)
 	if !json.Valid([]byte(outline)) {
-		return errors.New("it is not valid JSON before or after its list of measurements")
+		return errors.New("it is cut short, or is not valid JSON outside its list of measurements")
 	}
 	if again := searchRoot(gjson.Parse(outline)); len(again) != 1 || again[0].unit != found.unit {
 		return fmt.Errorf("a unit or more figures follow its list of over %d MiB; put the unit first, and each list in its own file", r.MostHeld>>20)
@@ -117,25 +117,18 @@ func (r *reader) streamList(found find, start string, rest io.Reader) error {
 	return nil
 }
 
-// decodeItems yields the items of the array that comes next.
+// decodeItems yields the items of the array that comes next, and stops before its closing bracket.
 func (r *reader) decodeItems(decoder *json.Decoder) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
+		_, _ = decoder.Token() // the opening bracket, which is known to be there
 		var item json.RawMessage
-		_, err := decoder.Token()
-		count := 1
-		for ; err == nil && decoder.More(); count++ {
-			if err = decoder.Decode(&item); err != nil {
-				break
+		for count := 1; decoder.More(); count++ {
+			if err := decoder.Decode(&item); err != nil {
+				r.fail(fmt.Errorf("record %d is not valid JSON: %w", count, err))
 			}
-			if !yield(gjson.ParseBytes(item)) {
+			if r.failed != nil || !yield(gjson.ParseBytes(item)) {
 				return
 			}
-		}
-		if err == nil {
-			_, err = decoder.Token()
-		}
-		if err != nil {
-			r.fail(fmt.Errorf("record %d is not valid JSON: %w", count, err))
 		}
 	}
 }

@@ -7,18 +7,6 @@ import (
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
-// matrix is the layout of a table with a row and a column for each site.
-type matrix struct {
-	// header labels each column. Columns that stand for no site have an empty label, but for the corner.
-	header row
-	// labels is the column that names each row.
-	labels int
-	// body is the first rows of figures.
-	body []row
-	// ofClients is set if the rows are client places and the columns candidates, with no site on both sides.
-	ofClients bool
-}
-
 // mostRowsMatched is how many row labels are sought in a header.
 const mostRowsMatched = 1000
 
@@ -35,7 +23,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 		}
 	}
 	for _, labels := range candidates {
-		rowKeys := keysOf(body[:min(len(body), mostRowsMatched)], labels)
+		rowKeys := keysOf(upTo(body, mostRowsMatched), labels)
 		aligned := header
 		if labels == 0 {
 			aligned.cells = alignHeader(t, header, body, rowKeys)
@@ -43,7 +31,7 @@ func labelledMatrix(t *table, header row, body []row) *matrix {
 		var matches, numbers, words int
 		for c, label := range aligned.cells {
 			if label, _ = cutUnit(label); c != labels && rowKeys[latency.Key(label)] {
-				n, w := census(body[:min(len(body), fewRows)], c)
+				n, w := census(upTo(body, fewRows), c)
 				matches, numbers, words = matches+1, numbers+n, words+w
 			}
 		}
@@ -66,10 +54,10 @@ func isNumberedHeader(header, first row) bool {
 	if slices.ContainsFunc(labels, func(cell string) bool { return !isCount(cell) }) {
 		return false
 	}
-	switch classify(header.cells[0]) {
-	case prose:
+	switch corner := header.cells[0]; {
+	case isProse(corner):
 		return true
-	case blank: // a corner, unless the whole diagonal is blank
+	case isBlank(corner): // a corner, unless the whole diagonal is blank
 		return isSequence(labels) || !isBlank(first.cell(1)) && first.cell(0) == labels[0] && !isBlank(first.cell(0))
 	default:
 		return isSequence(header.cells) && len(first.cells) == len(header.cells)+1
@@ -127,7 +115,7 @@ func clientTable(t *table, body []row) *matrix {
 	if len(header.cells) == len(body[0].cells)-1 {
 		header.cells = append([]string{""}, header.cells...)
 	}
-	few, labels := body[:min(len(body), fewRows)], 0
+	few, labels := upTo(body, fewRows), 0
 	for labels < len(header.cells) && !isWorded(few, labels) {
 		labels++
 	}
@@ -139,7 +127,7 @@ func clientTable(t *table, body []row) *matrix {
 	}
 	sites, plausible := candidateColumns(header, body, labels)
 	hasDiagonal := false
-	for i, c := range sites[:min(len(sites), len(body))] {
+	for i, c := range upTo(sites, len(body)) {
 		hasDiagonal = hasDiagonal || valueOf(body[i].cell(c)) > 0
 	}
 	if !plausible || len(sites) < 2 || len(sites) == len(body) && !hasDiagonal {

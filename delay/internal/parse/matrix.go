@@ -11,9 +11,17 @@ import (
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
-// matrixReading is a matrix's layout, resolved to sites.
-type matrixReading struct {
-	*matrix
+// matrix is a table whose rows and columns are both labelled with sites.
+type matrix struct {
+	// header labels each column. Columns that stand for no site have an empty label, but for the corner.
+	header row
+	// labels is the column that names each row.
+	labels int
+	// body is the first rows of figures.
+	body []row
+	// ofClients is set if the rows are client places and the columns candidates, with no site on both sides.
+	ofClients bool
+
 	// columns and position, which gives each site's column, follow the latest header.
 	columns  []column
 	position map[int]int
@@ -32,8 +40,9 @@ type matrixReading struct {
 
 // column is where one column of a matrix leads. Its site is -1 if its cells are not figures.
 type column struct {
-	site int
-	unit time.Duration
+	header string
+	site   int
+	unit   time.Duration
 }
 
 // beginMatrix starts on a matrix whose first row has that number.
@@ -46,17 +55,15 @@ func (r *reader) beginMatrix(t *table, at int) error {
 	return nil
 }
 
-func (r *reader) readMatrix(t *table, layout *matrix) error {
-	if err := r.beginMatrix(t, layout.header.at); err != nil {
+func (r *reader) readMatrix(t *table, m *matrix) error {
+	if err := r.beginMatrix(t, m.header.at); err != nil {
 		return err
 	}
 	var units row
-	r.unit = cmp.Or(unitOfTitle(layout.header.cell(layout.labels)), r.unit)
-	units, layout.body = cutUnitsRow(layout.body)
-	m := &matrixReading{
-		matrix: layout, slope: slope(layout.body), rowKeys: keysOf(layout.body, layout.labels), unit: r.unit,
-		hasRow: map[int]bool{}, hasColumn: map[int]bool{}, twins: map[int]int{},
-	}
+	r.unit = cmp.Or(unitOfTitle(m.header.cell(m.labels)), r.unit)
+	units, m.body = cutUnitsRow(m.body)
+	m.slope, m.rowKeys, m.unit = slope(m.body), keysOf(m.body, m.labels), r.unit
+	m.hasRow, m.hasColumn, m.twins = map[int]bool{}, map[int]bool{}, map[int]int{}
 	if err := r.findColumns(m, units); err != nil {
 		return t.errorAt(m.header.at, err)
 	}
@@ -74,11 +81,11 @@ func (r *reader) readMatrix(t *table, layout *matrix) error {
 	return r.checkUnmatched(m)
 }
 
-func (r *reader) findColumns(m *matrixReading, units row) error {
+func (r *reader) findColumns(m *matrix, units row) error {
 	m.columns, m.position = make([]column, m.header.width()), map[int]int{}
 	for c := range m.columns {
 		label, unit := cutUnit(m.header.cells[c])
-		m.columns[c] = column{-1, cmp.Or(unit, unitOfTitle(units.cell(c)), m.unit)}
+		m.columns[c] = column{m.header.cells[c], -1, cmp.Or(unit, unitOfTitle(units.cell(c)), m.unit)}
 		if c == m.labels {
 			continue
 		}
@@ -99,7 +106,7 @@ func (r *reader) findColumns(m *matrixReading, units row) error {
 }
 
 // isExtra reports whether a column holds totals or remarks.
-func (m *matrixReading) isExtra(key string, column int) bool {
+func (m *matrix) isExtra(key string, column int) bool {
 	if key == "" || isSummary(key, m.rowKeys[key]) {
 		return true
 	}
@@ -110,7 +117,7 @@ func (m *matrixReading) isExtra(key string, column int) bool {
 	return numbers == 0 && words > 0
 }
 
-func (r *reader) readMatrixRow(t *table, m *matrixReading, next row) error {
+func (r *reader) readMatrixRow(t *table, m *matrix, next row) error {
 	label := next.cell(m.labels)
 	known := r.sites.knows(label)
 	m.nextUnit = cmp.Or(next.unit, m.nextUnit)
@@ -140,11 +147,11 @@ func (r *reader) readMatrixRow(t *table, m *matrixReading, next row) error {
 }
 
 // hasCorner reports whether a row starts as the header does.
-func (m *matrixReading) hasCorner(next row) bool {
+func (m *matrix) hasCorner(next row) bool {
 	return latency.Key(next.cell(m.labels)) == latency.Key(m.header.cell(m.labels))
 }
 
-func (r *reader) dropHeading(t *table, m *matrixReading) {
+func (r *reader) dropHeading(t *table, m *matrix) {
 	if m.heading.cells != nil {
 		r.skipRow(t, m.heading)
 	}
@@ -153,7 +160,7 @@ func (r *reader) dropHeading(t *table, m *matrixReading) {
 
 // followHeading decides, from the figures under a row of words, whether it heads another table or is a
 // remark. A wide matrix is often published as several tables, and so are those of separate groups of sites.
-func (r *reader) followHeading(t *table, m *matrixReading, first row) error {
+func (r *reader) followHeading(t *table, m *matrix, first row) error {
 	heading := m.heading
 	if m.labels == 0 && m.header.cell(0) == "" && len(heading.cells) == len(first.cells)-1 && heading.cells[0] != "" {
 		heading.cells = append([]string{""}, heading.cells...)
@@ -171,7 +178,7 @@ func (r *reader) followHeading(t *table, m *matrixReading, first row) error {
 	return nil
 }
 
-func (r *reader) readFigures(t *table, m *matrixReading, next row, label string) error {
+func (r *reader) readFigures(t *table, m *matrix, next row, label string) error {
 	from, err := r.sites.site(label, 1)
 	if err != nil {
 		return err
@@ -187,27 +194,31 @@ func (r *reader) readFigures(t *table, m *matrixReading, next row, label string)
 	if c := m.labels + m.rows - m.rowsAbove; !m.hasColumn[from] && c < len(m.columns) && isZero(next.cell(c)) {
 		m.twins[from] = m.columns[c].site
 	}
-	first := 0
 	if shift > 0 {
-		first = m.labels + 1
+		return r.readCells(&r.samples, from, next.from(m.labels+1), m.columns[m.labels+1+shift:])
 	}
-	for c, end := first, min(len(next.cells), len(m.columns)-shift); c < end; c++ {
-		to := m.columns[c+shift]
-		if to.site < 0 || to.site == from && isBound(next.cells[c]) {
+	return r.readCells(&r.samples, from, next, m.columns)
+}
+
+// readCells takes the figures from one site to those of the columns, a cell for each.
+func (r *reader) readCells(into *samples, from int, next row, columns []column) error {
+	for c, to := range upTo(columns, len(next.cells)) {
+		// Tables give a bound, such as "<1 ms", for the delay within a site.
+		if to.site < 0 || to.site == from && strings.HasPrefix(next.cells[c], "<") {
 			continue
 		}
 		figure, err := r.figureAt(&next, c, to.unit)
 		if err != nil {
-			return fmt.Errorf("column %s: %w", quote(m.header.cells[c+shift]), err)
+			return fmt.Errorf("column %s: %w", quote(to.header), err)
 		}
-		r.samples.add(from, to.site, figure)
+		into.add(from, to.site, figure)
 	}
 	return nil
 }
 
 // place returns how far to the right a row's figures belong. A short row must stop or start at the
 // diagonal, as in a triangle; otherwise nothing says which of its cells are missing.
-func (m *matrixReading) place(t *table, next row, site int) (shift int, err error) {
+func (m *matrix) place(t *table, next row, site int) (shift int, err error) {
 	missing := len(m.columns) - len(next.cells)
 	if missing <= 0 && next.width() <= max(len(m.columns), m.labels+1) {
 		return 0, nil
@@ -232,11 +243,8 @@ func wrongWidth(cells, want int) error {
 	return fmt.Errorf("it has %d cells where %d were expected; %s", cells, want, way)
 }
 
-// isBound reports whether a cell is like "<1 ms", which tables give for the delay within a site.
-func isBound(cell string) bool { return strings.HasPrefix(cell, "<") }
-
 // checkUnmatched names the sites on one side only, and refuses two that are plainly one.
-func (r *reader) checkUnmatched(m *matrixReading) error {
+func (r *reader) checkUnmatched(m *matrix) error {
 	var rowOnly, columnOnly []string
 	names, _ := r.sites.names()
 	for site, name := range names {

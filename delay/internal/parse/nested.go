@@ -18,34 +18,16 @@ const mostFields = 256
 // peers yields what one site measured, from {"b": 12.5} or from [{"to": "b", "rtt": 12.5}].
 func peers(site gjson.Result) iter.Seq2[string, gjson.Result] {
 	return func(yield func(string, gjson.Result) bool) {
-		if site.Type != gjson.JSON {
-			return
-		}
-		field, listed := peerField(site)
-		if site.IsArray() && !listed {
-			return
-		}
-		for name, value := range site.ForEach {
-			if listed {
-				name.Str = cellOf(value.Get(field))
-			}
-			if !yield(name.Str, value) {
-				return
+		if site.IsObject() {
+			site.ForEach(func(name, value gjson.Result) bool { return yield(name.Str, value) })
+		} else if site.IsArray() {
+			// The items must name a peer, but no sender.
+			names := namesOf(members(site.Get("0"), mostFields))
+			if from, to := namedEnds(names); len(from) == 0 && len(to) > 0 {
+				site.ForEach(func(_, item gjson.Result) bool { return yield(cellOf(fieldOf(item, names[to[0]])), item) })
 			}
 		}
 	}
-}
-
-// peerField returns the path to the peer's name in each item, if the items name a peer but no sender.
-func peerField(list gjson.Result) (path string, found bool) {
-	if !list.IsArray() {
-		return "", false
-	}
-	names := namesOf(members(list.Get("0"), mostFields))
-	if from, to := namedEnds(names); len(from) == 0 && len(to) > 0 {
-		return gjson.Escape(names[to[0]]), true
-	}
-	return "", false
 }
 
 // isKeyedBySite reports whether an object's fields are sites: the names inside them are theirs again.
@@ -54,7 +36,7 @@ func isKeyedBySite(fields []member) bool {
 	for _, field := range fields {
 		outer[latency.Key(field.name)] = field.value.Type == gjson.JSON && !isMetadata(field.name)
 	}
-	for _, field := range fields[:min(len(fields), fewRows)] {
+	for _, field := range upTo(fields, fewRows) {
 		own := latency.Key(field.name)
 		for name, inner := range peers(field.value) {
 			if key := latency.Key(name); outer[own] && outer[key] && key != own && isMeasurement(inner) {
@@ -125,5 +107,5 @@ func (r *reader) pickStatistic(object gjson.Result, chosen *string) (gjson.Resul
 		*chosen, r.column = names[c], names[c]
 		r.unit = cmp.Or(unitOfColumn(names[c]), unitOfColumn(object.Get("unit").Str), r.unit)
 	}
-	return object.Get(gjson.Escape(*chosen)), nil
+	return fieldOf(object, *chosen), nil
 }

@@ -30,5 +30,5 @@ func quote(text string) string { return fmt.Sprintf("%.60q", text) }
 const mostListed = 8
 
 func abridge(items []string) string {
-	return latency.ListFirst(items[:min(len(items), mostListed)], len(items))
+	return latency.ListFirst(upTo(items, mostListed), len(items))
 }

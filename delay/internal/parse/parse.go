@@ -113,11 +113,9 @@ func (p *Parser) Read(input Input) (notes []string, err error) {
 }
 
 func (r *reader) conclude() {
-	if !slices.Contains(r.result.Formats, r.format) {
-		r.result.Formats = append(r.result.Formats, r.format)
-	}
-	if r.column != "" && !slices.Contains(r.result.Columns, r.column) {
-		r.result.Columns = append(r.result.Columns, r.column)
+	r.result.Formats = appendNew(r.result.Formats, r.format)
+	if r.column != "" {
+		r.result.Columns = appendNew(r.result.Columns, r.column)
 	}
 	if r.skips > 0 {
 		r.notef("left out: %s", latency.ListFirst(r.skipped, r.skips))
@@ -154,7 +152,7 @@ func (p *Parser) Finish() (*Result, error) {
 
 // clientNames returns nothing if any file measured to a client, since the tables were then parts of a square one.
 func (p *Parser) clientNames(names []string, rows []latency.Row) (clients []string) {
-	for _, client := range slices.Compact(slices.Sorted(slices.Values(p.clients))) {
+	for _, client := range distinct(p.clients) {
 		for from := range rows {
 			if _, measured := rows[from].Figure(client); measured {
 				return nil

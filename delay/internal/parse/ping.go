@@ -30,7 +30,7 @@ var (
 func looksLikePing(head string) bool {
 	const mostLines = 50
 	lines := strings.Split(head[:min(len(head), 1<<14)], "\n")
-	return slices.ContainsFunc(lines[:min(len(lines), mostLines+1)], func(line string) bool {
+	return slices.ContainsFunc(upTo(lines, mostLines+1), func(line string) bool {
 		line = strings.TrimSpace(line)
 		_, replied := pingReply(line)
 		telling := strings.Contains(line, "bytes") || strings.Contains(line, " statistics ---")

@@ -9,13 +9,23 @@ import (
 	"github.com/caucus/caucus/internal/analysis/latency"
 )
 
-// positional is the layout of a square matrix, or a triangle, that has labels on one side or none.
+// positional is a square matrix, or a triangle, that has labels on one side or none. Its sites are
+// numbered by position, since their names may be known only at the last row.
 type positional struct {
 	// header may be empty.
 	header row
 	// labels is 1 if each row starts with its site's name, or else 0.
 	labels int
 	body   []row
+
+	found samples
+	// names has each row's label, and ends the number of its line and of its cells.
+	names []string
+	ends  [][2]int
+	// columns is as many as a row has reached.
+	columns []column
+	// strict is 1 for a triangle that leaves out the diagonal, and with it one row.
+	slope, strict int
 }
 
 // positionalMatrix returns nil if the table is more likely an edge list.
@@ -30,7 +40,7 @@ func positionalMatrix(t *table, header row, body []row) *positional {
 	if header.cells == nil && len(body) > 2 && isSequence(body[0].cells) && hasZeroDiagonal(body[1:]) && !hasZeroDiagonal(body) {
 		header, body = body[0], body[1:] // pandas numbers the columns
 	}
-	if m := (&positional{header, labels, body}); m.looksSquare(t) {
+	if m := (&positional{header: header, labels: labels, body: body, slope: slope(body)}); m.looksSquare(t) {
 		return m
 	}
 	return nil
@@ -40,7 +50,7 @@ func positionalMatrix(t *table, header row, body []row) *positional {
 // numbers in the first two.
 func (m *positional) looksSquare(t *table) bool {
 	width := len(m.body[0].cells) - m.labels
-	if width > widestEdgeList || slope(m.body) != 0 {
+	if width > widestEdgeList || m.slope != 0 {
 		return true
 	}
 	square := t.whole && (len(m.body) == width || len(m.body) == m.body[0].width()-m.labels)
@@ -51,24 +61,10 @@ func (m *positional) looksSquare(t *table) bool {
 	return (square || width > 3) && hasLeastDiagonal(m.body, m.labels)
 }
 
-// positionalReading numbers the sites by position, since their names are known only at the last row.
-type positionalReading struct {
-	*positional
-	found samples
-	// names has each row's label, and ends the number of its line and of its cells.
-	names []string
-	ends  [][2]int
-	// columns is the most that a row has reached.
-	slope, columns int
-	// strict is 1 for a triangle that leaves out the diagonal, and with it one row.
-	strict int
-}
-
-func (r *reader) readPositional(t *table, layout *positional) error {
-	if err := r.beginMatrix(t, cmp.Or(layout.header.at, layout.body[0].at)); err != nil {
+func (r *reader) readPositional(t *table, m *positional) error {
+	if err := r.beginMatrix(t, cmp.Or(m.header.at, m.body[0].at)); err != nil {
 		return err
 	}
-	m := &positionalReading{positional: layout, slope: slope(layout.body)}
 	if m.header.cells == nil && m.labels == 0 && m.slope != 0 && valueOf(m.body[0].cell(0)) != 0 {
 		m.strict = 1
 	}
@@ -80,9 +76,9 @@ func (r *reader) readPositional(t *table, layout *positional) error {
 		}
 	}
 	size := len(m.names) + m.strict
-	if columns := cmp.Or(m.header.width(), m.columns); size < m.columns || size != columns && (size != columns+1 || m.header.cells != nil) {
+	if width := cmp.Or(m.header.width(), len(m.columns)); size < len(m.columns) || size != width && (size != width+1 || m.header.cells != nil) {
 		return fmt.Errorf("a matrix without labels on both sides must be square, and this has %d rows and %d columns; "+
-			"complete it, or label its rows and columns", len(m.names), max(columns, m.columns))
+			"complete it, or label its rows and columns", len(m.names), max(width, len(m.columns)))
 	}
 	for i, end := range m.ends {
 		want := map[int]int{0: size, 1: i + 1, -1: len(m.names) - i}[m.slope] + m.labels
@@ -98,15 +94,19 @@ func (r *reader) readPositional(t *table, layout *positional) error {
 	return err
 }
 
-func (r *reader) readPositionalRow(m *positionalReading, next row) error {
-	from, shift := len(m.names), -m.labels
+func (r *reader) readPositionalRow(m *positional, next row) error {
+	from, shift := len(m.names), 0
 	if m.slope > 0 {
 		from += m.strict
 	} else if m.slope < 0 {
-		shift += from + m.strict
+		shift = from + m.strict
 	}
 	m.names, m.ends = append(m.names, latency.Display(next.cells[0])), append(m.ends, [2]int{next.at, len(next.cells)})
-	if m.columns = max(m.columns, next.width()+shift); max(from+1, m.columns) > latency.MaxSites {
+	for c := len(m.columns); c < shift+next.width()-m.labels; c++ {
+		_, unit := cutUnit(m.header.cell(c))
+		m.columns = append(m.columns, column{cmp.Or(m.header.cell(c), strconv.Itoa(c+1)), c, cmp.Or(unit, r.unit)})
+	}
+	if max(from+1, len(m.columns)) > latency.MaxSites {
 		return errTooManySites
 	}
 	if m.labels > 0 {
@@ -114,24 +114,12 @@ func (r *reader) readPositionalRow(m *positionalReading, next row) error {
 			return err
 		}
 	}
-	m.found.reserve(max(from+1, m.columns))
-	m.found.first[from].Grow(m.columns)
-	for c, end := m.labels, next.width(); c < end; c++ {
-		unit := r.unit
-		if m.header.cells != nil {
-			_, named := cutUnit(m.header.cell(c + shift))
-			unit = cmp.Or(named, unit)
-		}
-		figure, err := r.figureAt(&next, c, unit)
-		if err != nil && (c+shift != from || !isBound(next.cells[c])) {
-			return fmt.Errorf("column %s: %w", quote(cmp.Or(m.header.cell(c+shift), strconv.Itoa(c+shift+1))), err)
-		}
-		m.found.add(from, c+shift, figure)
-	}
-	return nil
+	m.found.reserve(max(from+1, len(m.columns)))
+	m.found.first[from].Grow(len(m.columns))
+	return r.readCells(&m.found, from, next.from(m.labels), m.columns[shift:])
 }
 
-func (r *reader) namePositions(m *positionalReading, size int) ([]int, error) {
+func (r *reader) namePositions(m *positional, size int) ([]int, error) {
 	sites, labels := make([]int, size), map[int]string{}
 	for i := range sites {
 		label := strconv.Itoa(i + 1)

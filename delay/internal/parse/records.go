@@ -42,7 +42,7 @@ func isPairRecord(record gjson.Result) bool {
 // isMatrixRow reports whether a record is like {"site": "a", "a": 0, "b": 12.5}.
 func isMatrixRow(record gjson.Result) bool {
 	return slices.ContainsFunc(members(record, 1), func(first member) bool {
-		return first.value.Str != "" && record.Get(gjson.Escape(first.value.Str)).Exists()
+		return first.value.Str != "" && fieldOf(record, first.value.Str).Exists()
 	})
 }
 
@@ -96,7 +96,7 @@ func gridLabels(firstRow, parent gjson.Result) (header, labels []string) {
 	}
 	first := members(firstRow, widest)
 	// A list of sites beside rows such as ["a", "b", 12.5] is no header.
-	isEdge := slices.ContainsFunc(first, func(m member) bool { return classify(cellOf(m.value)) == prose })
+	isEdge := slices.ContainsFunc(first, func(m member) bool { return isProse(cellOf(m.value)) })
 	switch {
 	case len(header) != len(first) || isEdge && slices.Equal(header, labels):
 		return nil, nil

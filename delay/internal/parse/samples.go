@@ -13,7 +13,7 @@ import (
 type samples struct {
 	// first and second hold, for each site, the first two figures to each other. Most files give no more.
 	first, second []latency.Row
-	// series holds every figure of each pair that has more.
+	// series holds the further figures of each pair that has more.
 	series map[[2]int32]*series
 	count  int
 }

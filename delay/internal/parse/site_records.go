@@ -2,6 +2,7 @@ package parse
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -17,65 +18,59 @@ type siteRecords struct {
 	peers []string
 }
 
-// scalarFields returns the names of the fields that could name a site, and the values that each takes.
-func scalarFields(records []gjson.Result) (names []string, values map[string][]string) {
-	values = map[string][]string{}
-	for _, record := range records {
-		for _, field := range members(record, mostFields) {
-			if !record.IsObject() || field.value.Type != gjson.String && field.value.Type != gjson.Number || isMetadata(field.name) || len(names) == mostFields {
-				continue
-			}
-			if values[field.name] == nil {
-				names = append(names, field.name)
-			}
-			values[field.name] = append(values[field.name], latency.Key(cellOf(field.value)))
-		}
-	}
-	return names, values
-}
-
-// peerFields returns each peer's name with the fields in which it was seen, and the fields that look like
-// peers by themselves: lists of them and, if asked, maps.
-func peerFields(records []gjson.Result, withMaps bool) (inFields map[string][]string, plausible []string) {
-	inFields = map[string][]string{}
-	for _, record := range records {
-		for _, field := range members(record, mostFields) {
-			likely := !isMetadata(field.name) && (field.value.IsArray() || withMaps && holdsSites(field))
-			for name, value := range peers(field.value) {
-				if key := latency.Key(name); isMeasurement(value) && !slices.Contains(inFields[key], field.name) {
-					inFields[key] = append(inFields[key], field.name)
-				}
-				if likely && !slices.Contains(plausible, field.name) {
-					plausible = append(plausible, field.name)
+// fieldsOf yields the fields of the records that are objects, but not their metadata.
+func fieldsOf(records []gjson.Result) iter.Seq[member] {
+	return func(yield func(member) bool) {
+		for _, record := range records {
+			for _, field := range members(record, mostFields) {
+				if record.IsObject() && !isMetadata(field.name) && !yield(field) {
+					return
 				}
 			}
 		}
 	}
-	return inFields, plausible
 }
 
 func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
-	scalars, values := scalarFields(records)
+	// Any field with a plain value could name the site.
+	var scalars []string
+	values := map[string][]string{}
+	for field := range fieldsOf(records) {
+		if (field.value.Type == gjson.String || field.value.Type == gjson.Number) && len(scalars) < mostFields {
+			scalars = appendNew(scalars, field.name)
+			values[field.name] = append(values[field.name], latency.Key(cellOf(field.value)))
+		}
+	}
 	from, to := namedEnds(scalars)
 	if len(scalars) == 0 || len(from) > 0 && len(to) > 0 {
 		return layout, false
 	}
-	var inFields map[string][]string
-	inFields, layout.peers = peerFields(records[:min(len(records), fewRows)], len(to) == 0 && (len(from) > 0 || len(scalars) == 1))
+	// A list of peers looks like one by itself, and so may a map if nothing else in the record could be the peer.
+	withMaps := len(to) == 0 && (len(from) > 0 || len(scalars) == 1)
+	inFields := map[string][]string{}
+	for field := range fieldsOf(upTo(records, fewRows)) {
+		likely := field.value.IsArray() || withMaps && holdsSites(field)
+		for name, value := range peers(field.value) {
+			if key := latency.Key(name); isMeasurement(value) {
+				inFields[key] = appendNew(inFields[key], field.name)
+			}
+			if likely {
+				layout.peers = appendNew(layout.peers, field.name)
+			}
+		}
+	}
 	// A field whose values are also peers' names proves the layout.
-	var proven []string
 	best := -1
 	for _, name := range scalars {
 		var fields []string
-		for _, value := range slices.Compact(slices.Sorted(slices.Values(values[name]))) {
+		for _, value := range distinct(values[name]) {
 			fields = append(fields, inFields[value]...)
 		}
 		if rank := len(fields)*int(saysUnknown) + 2*int(senseOf(name)&(saysFrom|saysName)) + min(countProse(values[name]), 1); rank > best {
-			layout.name, best, proven = name, rank, fields
+			if layout.name, best = name, rank; len(fields) > 0 {
+				layout.peers = distinct(fields)
+			}
 		}
-	}
-	if len(proven) > 0 {
-		layout.peers = slices.Compact(slices.Sorted(slices.Values(proven)))
 	}
 	return layout, len(layout.peers) > 0
 }
@@ -85,7 +80,7 @@ func holdsSites(object member) bool {
 	named := typicality(object.name) > 0 || senseOf(object.name) == saysTo ||
 		slices.Contains([]string{"peers", "targets", "destinations", "neighbours", "neighbors", "measurements", "results"}, latency.Key(object.name))
 	return named && object.value.IsObject() && !slices.ContainsFunc(members(object.value, fewRows), func(field member) bool {
-		return !couldBeSite(field.name) || field.value.Type == gjson.String && classify(field.value.Str) == prose
+		return !couldBeSite(field.name) || field.value.Type == gjson.String && isProse(field.value.Str)
 	})
 }
 
@@ -104,7 +99,7 @@ func (r *reader) readSiteRecords(layout siteRecords, records list) error {
 	r.unit = cmp.Or(unitOfColumn(records.first[0].Get("unit").Str), r.unit)
 	return r.readNested(func(yield func(member) bool) {
 		for record := range records.all {
-			if !yield(member{cellOf(record.Get(gjson.Escape(layout.name))), record.Get(gjson.Escape(field))}) {
+			if !yield(member{cellOf(fieldOf(record, layout.name)), fieldOf(record, field)}) {
 				return
 			}
 		}

@@ -31,6 +31,12 @@ func (r row) cell(column int) string {
 	return r.cells[column]
 }
 
+// from returns the row without the cells before that column.
+func (r row) from(column int) row {
+	r.cells, r.numerals = r.cells[min(column, len(r.cells)):], r.numerals[min(column, len(r.numerals)):]
+	return r
+}
+
 // width is the number of cells up to the last that is not empty.
 func (r row) width() int {
 	width := len(r.cells)
@@ -121,14 +127,14 @@ func (r *reader) readTable(t *table) error {
 		return errTooManySites
 	}
 	figured := 0
-	for i, header := range t.head[:min(len(t.head), mostTitleRows)] {
+	for i, header := range upTo(t.head, mostTitleRows) {
 		if figured++; !hasNumber(header) {
 			figured = 0
 		} else if figured > 5 { // well into the figures, and past any title
 			break
 		}
 		below := t.head[i+1:]
-		first := slices.IndexFunc(below[:min(len(below), fewRows)], hasNumber)
+		first := slices.IndexFunc(upTo(below, fewRows), hasNumber)
 		if first < 0 {
 			continue
 		}
@@ -214,7 +220,7 @@ func hasNumber(next row) bool { return slices.ContainsFunc(next.cells, isNumber)
 
 func countProse(cells []string) (count int) {
 	for _, cell := range cells {
-		if classify(cell) == prose {
+		if isProse(cell) {
 			count++
 		}
 	}
@@ -224,12 +230,10 @@ func countProse(cells []string) (count int) {
 // census counts what a column holds.
 func census(rows []row, column int) (numbers, words int) {
 	for _, next := range rows {
-		switch classify(next.cell(column)) {
-		case number:
+		if cell := next.cell(column); isNumber(cell) {
 			numbers++
-		case prose:
+		} else if !isBlank(cell) {
 			words++
-		case blank:
 		}
 	}
 	return numbers, words
@@ -256,16 +260,14 @@ func (r *reader) readTitles(t *table, at int) {
 	}
 }
 
-// cutUnitsRow takes a row of units, which may be empty, off the top of a table's body.
+// cutUnitsRow takes a row of units, which may be empty, off the top of a table's body. The row of a
+// site named "s" or "x" is none.
 func cutUnitsRow(body []row) (units row, rest []row) {
-	if len(body) > 1 && isUnitsRow(body[0]) && !slices.ContainsFunc(body[0].cells[:1], isSiteLike) {
+	if len(body) > 1 && isUnitsRow(body[0]) && (len(body[0].cells[0]) > 2 || slices.Contains([]string{"", "-", "ms"}, body[0].cells[0])) {
 		return body[0], body[1:]
 	}
 	return row{}, body
 }
-
-// isSiteLike keeps the row of a site named "s" or "x" from passing for a row of units.
-func isSiteLike(cell string) bool { return len(cell) <= 2 && cell != "" && cell != "-" && cell != "ms" }
 
 func (r *reader) skipRow(t *table, next row) {
 	r.skip(func() string { return fmt.Sprintf("%s %d (%.24q)", t.noun, next.at, cmp.Or(next.cells...)) })

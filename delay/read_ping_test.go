@@ -31,7 +31,8 @@ rtt min/avg/max/mdev = 29.000/30.000/31.000/0.816 ms, pipe 2
 
 func TestReadPings(t *testing.T) {
 	for name, text := range map[string]string{
-		"Linux": linuxPing,
+		"Linux":             linuxPing,
+		"old Mac line ends": strings.ReplaceAll(linuxPing, "\n", "\r"),
 		"macOS and BusyBox": "$ ping -c1 b\nPING b (10.0.0.2): 56 data bytes\nRequest timeout for icmp_seq 0\n64 bytes from 10.0.0.2: icmp_seq=1 ttl=64 time=12.500 ms\n" +
 			"PING c (10.0.0.3): 56 data bytes\n\n--- c ping statistics ---\nround-trip min/avg/max = 29.0/30.0/31.0 ms\n",
 		"Windows": "\r\nPinging b [10.0.0.2] with 32 bytes of data:\r\nReply from 10.0.0.2: bytes=32 time=12ms TTL=57\r\nReply from 10.0.0.2: bytes=32 time=13ms TTL=57\r\n" +

@@ -57,6 +57,7 @@ func refusals() map[string]string {
 		"city,lat,lon\nOslo,59.9,10.7\nRome,41.9,1":             "make the labels match",
 		"0 1.5 2 3\n1.5 0 4 5\n2 4 0 6\n":                       "3 rows and 4 columns",
 		"{\"a\": {\"b\": 1,\n}}":                                "line 2: invalid character '}'",
+		"[\"a\", \"b\", 1]\n[oops\n[\n":                         "line 2: invalid character 'o'",
 		`{"a": {"b": "slow"}, "b": {"a": 1}}`:                   `from "a" to "b": "slow" is not a figure`,
 		`{"data": {"oslo": 12, "rome": 30}}`:                    "no latencies between named sites",
 		`{"oslo": {"min": 12, "avg": 30}}`:                      "no latencies between named sites",

@@ -212,6 +212,7 @@ func TestReadKeepsNamesAndDirections(t *testing.T) {
 		"0 5\n6 0\n":                                                   "2: 1-2=5/6",
 		`{"a": {"b": 5}}`:                                              "2: a-b=5",
 		`{"a": {"b": 5, "c": 6}}`:                                      "3: a-b=5 a-c=6",
+		`{"from": "a", "to": "b", "rtt": 5}`:                           "2: a-b=5",
 		"Rome,+IT1 Oslo,+NO2 4\n":                                      "2: Oslo,+NO2-Rome,+IT1=4",
 		"Site 1\tSite 2\t4\nSite 2\tSite 3\t5\n":                       "3: Site 1-Site 2=4 Site 2-Site 3=5",
 		"New York   Oslo      4\nOslo       Rome      5\n":             "3: New York-Oslo=4 Oslo-Rome=5",

@@ -21,16 +21,16 @@ type batch struct {
 	numerals []numeral
 }
 
-// splitRows yields the lines as rows, in order, while every core prepares those to come.
-func splitRows(lines iter.Seq2[int, string], sep separator) iter.Seq[row] {
-	return func(yield func(row) bool) {
+// splitRows yields the lines as batches of rows, in order, while every core prepares those to come.
+func splitRows(lines iter.Seq2[int, string], sep separator) iter.Seq[[]row] {
+	return func(yield func([]row) bool) {
 		ring := make([]batch, 4*min(runtime.GOMAXPROCS(0), 8))
 		turn, size := 0, 0
 		// advance starts on the batch that was being filled, and empties the oldest to be filled next.
 		advance := func() bool {
 			ring[turn].ready.Go(ring[turn].split)
 			turn, size = (turn+1)%len(ring), 0
-			return ring[turn].drain(yield)
+			return yield(ring[turn].take())
 		}
 		for at, line := range lines {
 			b := &ring[turn]
@@ -38,7 +38,7 @@ func splitRows(lines iter.Seq2[int, string], sep separator) iter.Seq[row] {
 				b.splitter = newSplitter(sep)
 			}
 			b.lines, b.rows = append(b.lines, line), append(b.rows, row{at: at})
-			if size += len(line); size >= batchSize && !advance() {
+			if size += len(line) + len("\n"); size >= batchSize && !advance() {
 				return
 			}
 		}
@@ -66,10 +66,10 @@ func (b *batch) split() {
 	}
 }
 
-// drain yields the rows once they are ready, and reports whether more are wanted.
-func (b *batch) drain(yield func(row) bool) bool {
+// take waits for the rows, and empties the batch. They are valid until it is filled again.
+func (b *batch) take() []row {
 	b.ready.Wait()
 	rows := b.rows
 	b.lines, b.rows, b.cells, b.numerals = b.lines[:0], b.rows[:0], b.cells[:0], b.numerals[:0]
-	return !slices.ContainsFunc(rows, func(next row) bool { return !yield(next) })
+	return rows
 }

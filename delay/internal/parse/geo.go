@@ -84,18 +84,22 @@ func placeAmongNeighbours(places []place, links [][2]int) (placed []int) {
 	}
 	for len(frontier) > 0 {
 		sums := map[int]place{}
+		var reached []int
 		for _, site := range frontier {
 			for _, next := range neighbours[site] {
-				if sum := sums[next]; !known[next] {
-					sums[next] = place{sum[0] + places[site][0], sum[1] + places[site][1], sum[2] + places[site][2]}
+				sum, seen := sums[next]
+				if known[next] {
+					continue
+				} else if !seen {
+					reached = append(reached, next)
 				}
+				sums[next] = place{sum[0] + places[site][0], sum[1] + places[site][1], sum[2] + places[site][2]}
 			}
 		}
-		frontier = slices.Sorted(maps.Keys(sums))
-		for _, site := range frontier {
+		for _, site := range reached {
 			places[site], known[site] = sums[site].normalised(), true
 		}
-		placed = append(placed, frontier...)
+		frontier, placed = reached, append(placed, reached...)
 	}
 	return placed
 }

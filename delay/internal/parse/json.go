@@ -62,8 +62,10 @@ func searchRoot(root gjson.Result) []find {
 	if finds := search(root, gjson.Result{}, top, 0); len(finds) > 0 || !root.IsObject() {
 		return finds
 	}
-	alone := []gjson.Result{root} // a file for each source may hold just that site's record
-	if _, found := findSiteRecords(alone); found {
+	// A file for each source may hold just that site's record, and JSON Lines may have one line.
+	alone := []gjson.Result{root}
+	from, to := namedEnds(namesOf(members(root, mostFields)))
+	if _, bySite := findSiteRecords(alone); bySite || len(from) > 0 && len(to) > 0 {
 		return findInList(list{first: alone, all: slices.Values(alone)}, gjson.Result{}, top)
 	}
 	return nil

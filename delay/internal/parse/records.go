@@ -62,13 +62,14 @@ func records(items list) *table {
 
 // tableOf makes a row of each item, by a function that appends the cells of the item at an index.
 func tableOf(noun string, header []string, items list, appendCells func([]string, int, gjson.Result) []string) *table {
-	return newTable(noun, func(yield func(row) bool) {
-		if !yield(row{cells: header}) {
+	return newTable(noun, func(yield func([]row) bool) {
+		if !yield([]row{{cells: header}}) {
 			return
 		}
-		var next row
+		one := []row{{}}
 		for item := range items.all {
-			if next.cells, next.at = appendCells(next.cells[:0], next.at, item), next.at+1; !yield(next) {
+			next := &one[0]
+			if next.cells, next.at = appendCells(next.cells[:0], next.at, item), next.at+1; !yield(one) {
 				return
 			}
 		}

@@ -18,12 +18,12 @@ type siteRecords struct {
 	peers []string
 }
 
-// fieldsOf yields the fields of the records that are objects, but not their metadata.
+// fieldsOf yields the fields of the records that are objects.
 func fieldsOf(records []gjson.Result) iter.Seq[member] {
 	return func(yield func(member) bool) {
 		for _, record := range records {
 			for _, field := range members(record, mostFields) {
-				if record.IsObject() && !isMetadata(field.name) && !yield(field) {
+				if record.IsObject() && !yield(field) {
 					return
 				}
 			}
@@ -31,16 +31,20 @@ func fieldsOf(records []gjson.Result) iter.Seq[member] {
 	}
 }
 
-func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
-	// Any field with a plain value could name the site.
-	var scalars []string
-	values := map[string][]string{}
+// scalarFields returns the names of the fields that could name a site, and the values that each takes.
+func scalarFields(records []gjson.Result) (names []string, values map[string][]string) {
+	values = map[string][]string{}
 	for field := range fieldsOf(records) {
-		if (field.value.Type == gjson.String || field.value.Type == gjson.Number) && len(scalars) < mostFields {
-			scalars = appendNew(scalars, field.name)
+		if (field.value.Type == gjson.String || field.value.Type == gjson.Number) && !isMetadata(field.name) && len(names) < mostFields {
+			names = appendNew(names, field.name)
 			values[field.name] = append(values[field.name], latency.Key(cellOf(field.value)))
 		}
 	}
+	return names, values
+}
+
+func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
+	scalars, values := scalarFields(records)
 	from, to := namedEnds(scalars)
 	if len(scalars) == 0 || len(from) > 0 && len(to) > 0 {
 		return layout, false
@@ -49,7 +53,7 @@ func findSiteRecords(records []gjson.Result) (layout siteRecords, found bool) {
 	withMaps := len(to) == 0 && (len(from) > 0 || len(scalars) == 1)
 	inFields := map[string][]string{}
 	for field := range fieldsOf(upTo(records, fewRows)) {
-		likely := field.value.IsArray() || withMaps && holdsSites(field)
+		likely := !isMetadata(field.name) && (field.value.IsArray() || withMaps && holdsSites(field))
 		for name, value := range peers(field.value) {
 			if key := latency.Key(name); isMeasurement(value) {
 				inFields[key] = appendNew(inFields[key], field.name)

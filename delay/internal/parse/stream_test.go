@@ -89,11 +89,12 @@ func TestASparseNetworkTakesLittleMemory(t *testing.T) {
 func TestFaultsFarIntoAStreamAreFound(t *testing.T) {
 	records := strings.Repeat(`{"from": "a", "to": "b", "rtt": 7},`, 40_000)
 	for text, want := range map[string]string{
-		strings.Repeat("a,b,7\n", 300_000) + "a,b,slow\n":                        `line 300001: "slow"`,
-		"a,b,7\n" + strings.Repeat("1 ", 3<<20):                                  "over 4 MiB",
-		strings.ReplaceAll(records, "},", "}\n") + "{oops\n":                     "line 40001: invalid character",
-		"[" + records + "{oops}]":                                                "record 40001 is not valid JSON",
-		"[" + records:                                                            "not valid JSON",
+		strings.Repeat("a,b,7\n", 300_000) + "a,b,slow\n":    `line 300001: "slow"`,
+		"a,b,7\n" + strings.Repeat("1 ", 3<<20):              "over 4 MiB",
+		strings.ReplaceAll(records, "},", "}\n") + "{oops\n": "line 40001: invalid character",
+		"[" + records + "{oops}]":                            "record 40001 is not valid JSON",
+		"[" + records + `{"from": "a", "to": "b"}`:           "it is cut short",
+		"[" + records: "not valid JSON",
 		`{"data": [` + records + `{"from": "a", "to": "b"}], "unit": "seconds"}`: "put the unit first",
 	} {
 		if _, err := readAll(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

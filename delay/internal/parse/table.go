@@ -48,8 +48,10 @@ func (r row) width() int {
 
 // table is rows of text whose layout is still to be found. They can be read only once.
 type table struct {
-	next func() (row, bool)
-	stop func()
+	// next gives several rows at a time, since a switch to their source costs as much as a short row.
+	next    func() ([]row, bool)
+	stop    func()
+	pending []row
 	// noun is what messages call a row.
 	noun string
 	// collapsed is set where an empty cell leaves no trace, so a short row cannot be trusted.
@@ -73,7 +75,7 @@ const (
 func (t *table) errorAt(at int, err error) error { return fmt.Errorf("%s %d: %w", t.noun, at, err) }
 
 // newTable reads the first rows. The caller must call stop.
-func newTable(noun string, rows iter.Seq[row]) *table {
+func newTable(noun string, rows iter.Seq[[]row]) *table {
 	t := &table{noun: noun}
 	t.next, t.stop = iter.Pull(rows)
 	for budget := 1 << 15; budget >= 0 || len(t.head) <= fewRows; {
@@ -89,15 +91,20 @@ func newTable(noun string, rows iter.Seq[row]) *table {
 func (r row) clone() row { return row{at: r.at, cells: slices.Clone(r.cells), unit: r.unit} }
 
 // nextRow passes over comments and empty rows.
-func (t *table) nextRow() (next row, more bool) {
+func (t *table) nextRow() (row, bool) {
 	var unit time.Duration
-	for next, more = t.next(); more && (next.comment || next.width() == 0); next, more = t.next() {
-		if unit = cmp.Or(next.declaredUnit(), unit); next.width() > 0 && len(t.head) == 0 && len(t.comments) < mostTitleRows {
-			t.comments = append(t.comments, next.clone())
+	for more := true; more; t.pending, more = t.next() {
+		for i, next := range t.pending {
+			if !next.comment && next.width() > 0 {
+				t.pending, next.unit = t.pending[i+1:], unit
+				return next, true
+			}
+			if unit = cmp.Or(next.declaredUnit(), unit); next.width() > 0 && len(t.head) == 0 && len(t.comments) < mostTitleRows {
+				t.comments = append(t.comments, next.clone())
+			}
 		}
 	}
-	next.unit = unit
-	return next, more
+	return row{}, false
 }
 
 // declaredUnit takes the row as a title.

@@ -117,7 +117,10 @@ func (r *reader) measure(n *numeral, cell string, unit time.Duration) (time.Dura
 	if r.marks.see(n, cell); n.value <= 0 {
 		return 0, nil
 	}
-	nanoseconds := n.value * float64(cmp.Or(n.unit, unit))
+	if n.unit != 0 {
+		unit = n.unit
+	}
+	nanoseconds := n.value * float64(unit)
 	if nanoseconds > float64(latency.MaxFigure) {
 		return 0, fmt.Errorf("%s is over the limit of %v; write its unit, or N/A if it was not measured", quote(cell), latency.MaxFigure)
 	}

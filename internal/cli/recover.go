@@ -17,13 +17,14 @@ import (
 	"github.com/caucus/caucus/internal/builtin/recovery"
 	"github.com/caucus/caucus/internal/builtin/store"
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/mesh"
 )
 
 const (
 	// minRecoveryWait covers a lease of the default length that the member never heard of.
 	minRecoveryWait = 2 * time.Second
-	// lookForLeader is how long the old members have to answer.
-	lookForLeader = time.Second
+	// oldMembersTimeout is how long the old members have to answer.
+	oldMembersTimeout = 3 * time.Second
 )
 
 func newRecoverCommand() *cobra.Command {
@@ -42,7 +43,7 @@ the old members stop for good.`,
 		Args:    cobra.NoArgs,
 		RunE:    action(func(cmd *cobra.Command, _ []string) error { return flags.recoverCluster(cmd) }),
 	}
-	flags.register(cmd, "the cluster's `FILE` of secrets; with it, recover refuses if it can still reach a leader")
+	flags.register(cmd, "the cluster's `FILE` of secrets; with it, recover refuses if the old members still have a majority")
 	return cmd
 }
 
@@ -78,8 +79,8 @@ func (f *directoryFlags) recoverCluster(cmd *cobra.Command) error {
 	wait := max(survivor.LongestLease, disk.Quarantine(), minRecoveryWait).Truncate(100*time.Millisecond) + 100*time.Millisecond
 	fmt.Fprintf(out, "Waiting %v for the old cluster's longest lease to run out.\n", wait)
 	clock.Sleep(cmd.Context(), wait)
-	if leader := f.oldLeader(cmd.Context(), lost, peers, secrets); leader != "" {
-		return fmt.Errorf("the old cluster still runs, and %s leads it, so nothing was changed; start this node as it is, and use 'caucus member' to change the members", leader)
+	if err := f.refuseIfRunning(cmd.Context(), lost, peers, secrets); err != nil {
+		return err
 	}
 	if cmd.Context().Err() != nil {
 		return &exitError{exitInterrupted, errors.New("interrupted, and nothing was changed")}
@@ -101,10 +102,10 @@ func (f *directoryFlags) recoverCluster(cmd *cobra.Command) error {
 	return err
 }
 
-// oldLeader returns the name of a leader that one of the other old members still reports, if any.
-func (f *directoryFlags) oldLeader(ctx context.Context, old, peers map[string]string, secrets []string) string {
+// refuseIfRunning asks the other old members whether they still have a majority. Silence is what is expected.
+func (f *directoryFlags) refuseIfRunning(ctx context.Context, old, peers map[string]string, secrets []string) error {
 	if len(secrets) == 0 || len(old) == 0 {
-		return ""
+		return nil
 	}
 	addresses := maps.Clone(old)
 	for name := range addresses {
@@ -112,10 +113,16 @@ func (f *directoryFlags) oldLeader(ctx context.Context, old, peers map[string]st
 			addresses[name] = address
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookForLeader)
+	ctx, cancel := context.WithTimeout(ctx, oldMembersTimeout)
 	defer cancel()
-	status, _ := caucus.Client{Peers: addresses, Secrets: secrets, Cluster: f.cluster.cluster}.Status(ctx) // silence is what is expected
-	return status.Leader
+	switch status, err := (caucus.Client{Peers: addresses, Secrets: secrets, Cluster: f.cluster.cluster}).Status(ctx); {
+	case errors.Is(err, mesh.ErrSecret):
+		return fmt.Errorf("an old member still runs, but cannot be asked, so nothing was changed: %w", err)
+	case status.Connected || status.Leader != "":
+		return fmt.Errorf("the old cluster still runs, and %s is in touch with a majority, so nothing was changed; "+
+			"start this node as it is, and use 'caucus member' to change the members", status.Node)
+	}
+	return nil
 }
 
 // otherMembers returns addresses by name.

@@ -158,3 +158,20 @@ func TestRecoverRefusesWhileTheClusterRuns(t *testing.T) {
 	c.start(follower, idle)
 	c.settled()
 }
+
+func TestRecoverRefusesWhileAClusterWithNoLeaderRuns(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	for _, name := range c.names() {
+		c.serve(name)
+	}
+	c.call("status", "--wait")
+	c.nodes["c"].stop()
+	c.call("drain", "a") // an order is done only once the other two have a leader for their log
+	_, other, _ := c.caucus("keygen")
+	c.write("other-secret", other)
+	for secret, want := range map[string]string{"secret": "the old cluster still runs", "other-secret": "has another secret"} {
+		if status, _, stderr := c.caucus(append(c.onDirectory("recover", "c"), "--secret-file", secret)...); status != 1 || !strings.Contains(stderr, want) {
+			t.Errorf("with %s: status %d: %s", secret, status, stderr)
+		}
+	}
+}

@@ -42,6 +42,8 @@ var (
 	nameComment = regexp.MustCompile(`(?i)^#\s*name\s*:\s*(.*)$`)
 	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 	notInName   = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	// Spring and Quartz begin with seconds, which leaves their day of the week where the command should be.
+	sixthField = regexp.MustCompile(`^[/,-]*(([*?0-9]|SUN|MON|TUE|WED|THU|FRI|SAT)[/,-]*)+$`)
 )
 
 // reader is what the lines so far have set.
@@ -144,6 +146,9 @@ func (r *reader) addJob(number int, line string) error {
 	if words[len(words)-1] == "" {
 		return errors.New("it is neither a variable nor a job; a job is five fields, or a word like @daily, and then a command")
 	}
+	if next, _ := cutWord(line); sixthField.MatchString(next) {
+		return fmt.Errorf("%.40q looks like a sixth field; a schedule has five, and for seconds there is @every", next)
+	}
 	schedule, err := parseSchedule(words, r.zone)
 	if err != nil {
 		return err
@@ -155,8 +160,6 @@ func (r *reader) addJob(number int, line string) error {
 		return errors.New("no command follows the schedule")
 	case program == "root" && rest != "":
 		return errors.New("it names a user, as lines of /etc/crontab do; drop the user, since jobs run as caucus does")
-	case strings.Trim(program, "*?/,-0123456789") == "" && strings.ContainsAny(program, "*?0123456789"):
-		return fmt.Errorf("%.40q looks like a sixth field; a schedule has five, and for seconds there is @every", program)
 	}
 	if job.Name == "" {
 		job.Name = r.makeName(job.Command, schedule.Text+" "+line)

@@ -32,6 +32,7 @@ var shorthands = map[string]string{
 var (
 	fieldNames  = [...]string{"minute", "hour", "day of the month", "month", "day of the week"}
 	fieldRanges = [...]string{"0-59", "0-23", "1-31", "1-12", "0-7"}
+	fieldWords  = [...]string{"", "", "", " or jan-dec", " or sun-sat"}
 	stepped     = regexp.MustCompile(`(\*|\d+-\d+)/\d+`)
 )
 
@@ -67,10 +68,10 @@ func parseSchedule(words []string, zone *time.Location) (Schedule, error) {
 		// Each field is tried alone, so that the message can name it.
 		alone := []string{"*", "*", "*", "*", "*"}
 		if alone[i] = field; strings.ContainsAny(field, "=@") {
-			return s, fmt.Errorf("the %s %.40q is not valid", fieldNames[i], field)
+			return s, invalidField(i, words[i])
 		}
 		if _, err := parseFields(alone); err != nil {
-			return s, fmt.Errorf("the %s %.40q is not valid: %w", fieldNames[i], field, err)
+			return s, invalidField(i, words[i])
 		}
 	}
 	var err error
@@ -81,6 +82,15 @@ func parseSchedule(words []string, zone *time.Location) (Schedule, error) {
 		return s, fmt.Errorf("the schedule %q names a day that never comes", s.Text)
 	}
 	return s, nil
+}
+
+// invalidField says what a field may hold. The parser's own errors speak of its Go functions and options.
+func invalidField(index int, text string) error {
+	advice := "write " + fieldRanges[index] + fieldWords[index] + ", or *, a list, a range or a step"
+	if index == len(fieldNames)-1 {
+		advice += "; if that is the command, one of the five fields is missing"
+	}
+	return fmt.Errorf("the %s %.40q is not valid; %s", fieldNames[index], text, advice)
 }
 
 func parseFields(fields []string) (cron.Schedule, error) {

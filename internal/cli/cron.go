@@ -7,6 +7,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,7 +36,9 @@ func newCronCommand() *cobra.Command {
 twice, and no run overlaps the one before.
 
 A command gets CAUCUS_JOB, CAUCUS_TICK, CAUCUS_NODE, CAUCUS_ELECTION and CAUCUS_TOKEN. Times are in
-the zone of the file's CRON_TZ, or else of TZ, or else UTC. A line '# name: backup' names the next job.
+the zone of the file's CRON_TZ, or else of the TZ that caucus is started with, or else UTC.
+
+A line '# name: backup' names the next job. To other commands, that job is the election cron:backup.
 
 Every flag can be set as a variable too: --data-dir as CAUCUS_DATA_DIR, and so on.
 
@@ -64,8 +69,9 @@ The exit status is 0 after a requested stop, 2 for a bad flag or line, and 125 a
 
 // readCrontab leaves the host's own zone out of it, because hosts in two zones would each run a daily job.
 func readCrontab(path string, stdin io.Reader) ([]crontab.Job, error) {
-	zone, err := time.LoadLocation(os.Getenv("TZ"))
-	if err != nil {
+	zoneName := strings.TrimPrefix(os.Getenv("TZ"), ":")
+	zone, zoneErr := time.LoadLocation(zoneName)
+	if zoneErr != nil {
 		zone = time.Local // TZ may also name a file
 	}
 	if path != "-" {
@@ -79,6 +85,10 @@ func readCrontab(path string, stdin io.Reader) ([]crontab.Job, error) {
 	jobs, err := crontab.Read(stdin, zone)
 	if err != nil {
 		return nil, usageErrorf("%s: %v", path, err)
+	}
+	// Go takes any other TZ for UTC, so this host would run a daily job at another hour than the rest.
+	if zoneErr != nil && !filepath.IsAbs(zoneName) && slices.ContainsFunc(jobs, func(job crontab.Job) bool { return job.Schedule.Zone == zone }) {
+		return nil, usageErrorf("TZ=%q is no time zone; write one like Europe/Berlin, or set CRON_TZ in the file", zoneName)
 	}
 	return jobs, nil
 }

@@ -12,6 +12,7 @@ func newElectionCommand() *cobra.Command {
 		Short: "Delete an election, with its checkpoints and pins",
 		Long: `Delete an election that has no candidates, with its checkpoints and pins. That frees its
 shards, and lets it start again with another count of them. Its tokens still rise.
+The election of a scheduled job is cron: and the job's name, as in cron:backup.
 
 ` + reachHelp,
 		Example: "  caucus election delete orders --join 10.0.0.1:7420 --secret-file secret",

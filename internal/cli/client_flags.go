@@ -49,7 +49,12 @@ func (f *clientFlags) register(cmd *cobra.Command, timeout time.Duration) {
 
 // call completes the flags from the environment, and runs body against the cluster within the time-out.
 func (f *clientFlags) call(cmd *cobra.Command, body func(context.Context, caucus.Client) error) error {
-	if err := flagsFromEnvironment(cmd.Flags(), append([]string{"peers", "join", "secret-file", "cluster"}, f.engine.names...)...); err != nil {
+	settings := append([]string{"secret-file", "cluster"}, f.engine.names...)
+	// Either flag replaces both variables, which may name the members of another cluster.
+	if !cmd.Flags().Changed("peers") && !cmd.Flags().Changed("join") {
+		settings = append(settings, "peers", "join")
+	}
+	if err := flagsFromEnvironment(cmd.Flags(), settings...); err != nil {
 		return err
 	}
 	if err := f.check(cmd); err != nil {

@@ -61,6 +61,9 @@ func explain(cmd *cobra.Command, err error) (status int, message string) {
 		return 0, ""
 	}
 	if exit, ok := errors.AsType[*exitError](err); ok {
+		if exit.status == exitUsage {
+			return exitUsage, nameVariables(err.Error(), cmd.Flags())
+		}
 		return exit.status, err.Error()
 	}
 	cause, suggestions, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")

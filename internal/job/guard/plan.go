@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
@@ -96,6 +97,9 @@ type StartError struct {
 }
 
 func (e *StartError) Error() string {
+	if e.notFound() && strings.ContainsAny(e.Name, " =") {
+		return fmt.Sprintf("cannot run %q: it is not found, and no shell reads it; give each argument apart, or use sh -c", e.Name)
+	}
 	if e.notFound() {
 		return fmt.Sprintf("cannot run %q: it, or its interpreter, is not found; check the name and PATH", e.Name)
 	}

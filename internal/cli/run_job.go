@@ -22,6 +22,8 @@ const (
 	steadyRun = time.Minute
 )
 
+var errOtherShardEnded = errors.New("the work of another shard has ended")
+
 // candidate stands for election, and runs the user's command and hooks in each term that it wins.
 type candidate struct {
 	node     *caucus.Node
@@ -78,7 +80,7 @@ func (c *candidate) serve(ctx context.Context, term *caucus.Term) error {
 		what = "command"
 	}
 	logger.Info("starting " + what)
-	defer context.AfterFunc(ctx, func() { logger.Info("stopping "+what, "cause", context.Cause(ctx)) })()
+	defer context.AfterFunc(ctx, func() { logger.Info("stopping "+what, "cause", c.stopCause(ctx)) })()
 	err := c.job.Run(ctx, term, env...)
 	switch status, exited := errors.AsType[job.ExitError](err); {
 	case errors.Is(err, job.ErrExpired) || errors.Is(err, guard.ErrGuardLost):
@@ -92,6 +94,14 @@ func (c *candidate) serve(ctx context.Context, term *caucus.Term) error {
 	}
 	c.commandEnded.Store(true)
 	return err
+}
+
+// stopCause says why a term's work is told to stop.
+func (c *candidate) stopCause(ctx context.Context) error {
+	if c.commandEnded.Load() {
+		return errOtherShardEnded
+	}
+	return context.Cause(ctx)
 }
 
 // handOn is what a node does between the end of its command and its own.

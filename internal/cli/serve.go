@@ -43,6 +43,9 @@ func serve(cmd *cobra.Command, flags *nodeFlags, process *processFlags, logger *
 	if err := process.check(); err != nil {
 		return err
 	}
+	if len(config.Join) > 0 {
+		logger.Warn("with --join this node is a client, with no vote; to make it a member, run 'caucus member add', and give it --peers and --data-dir")
+	}
 	if process.health != "" { // nothing else needs a guard
 		runner, err := process.startRunner(cmd.Flags(), &config, logger)
 		if err != nil {

@@ -29,7 +29,7 @@ func (r *report) describeElection() {
 		// A table that is out of touch may name a leader that is long gone.
 		r.Leader, r.Token, r.Advertise = "", 0, ""
 		r.Why = fmt.Sprintf("No leader: %s.", cmp.Or(r.Waiting, "this node is out of touch"))
-	} else if r.Waiting != "" && r.Leader == "" && len(r.Members) == 0 {
+	} else if r.Waiting != "" && r.Leader == "" && (len(r.Members) == 0 || !r.CaughtUp) {
 		r.Why = fmt.Sprintf("No leader: %s.", r.Waiting)
 	}
 }
@@ -172,6 +172,8 @@ func (r *report) describeMember(member election.Member, s *election.Session) Nod
 		if err := r.troubles[member.Name]; err != nil && node.Trouble == "" {
 			node.Trouble = err.Error()
 		}
+	case node.Role == RoleUnreachable && len(r.Members) > 0 && !r.CaughtUp:
+		node.Role = RoleVoter // it is reached, and its session is silent only for want of a majority
 	}
 	return node
 }

@@ -68,7 +68,9 @@ func (n *Node) admit(now clock.Time, from string, message *wire.Message) bool {
 			n.founder.Answer(now, from, kind.Question)
 		}
 	case *wire.Message_Blank:
-		if n.founder != nil {
+		if n.founder != nil && transport.IsClient(from) {
+			n.Send(from, message, route.Shortest) // or the client would blame the network for the silence
+		} else if n.founder != nil {
 			n.founder.Count(now, from, kind.Blank)
 		}
 	case *wire.Message_Renew:

@@ -61,21 +61,23 @@ func (n *Node) Snapshot(now clock.Time) election.Snapshot {
 			log.Leader() != 0 && s.Table.Index+closeEnough >= log.Commit()
 	}
 	for _, member := range n.membership.GetMembers() {
-		s.Members = append(s.Members, n.describe(member.Name, member.Voter))
+		s.Members = append(s.Members, n.describe(now, member.Name, member.Voter))
 	}
 	if n.membership == nil && n.view != nil {
 		for _, name := range n.view.Names {
-			s.Members = append(s.Members, n.describe(name, false))
+			s.Members = append(s.Members, n.describe(now, name, false))
 		}
 	}
 	s.Waiting = n.waiting(now, s)
 	return s
 }
 
-func (n *Node) describe(name string, voter bool) election.Member {
+func (n *Node) describe(now clock.Time, name string, voter bool) election.Member {
 	member := election.Member{Name: name, Address: n.addresses[name], Joining: !voter, Reachable: n.reachable(name)}
 	if n.member == nil {
-		member.Reachable = n.requester.Connected() && n.grantAt[name] != 0 && n.grantAt[name] >= n.answeredSince()
+		const lately = 2 * time.Second // a client with no majority asks more often than this
+		at := n.grantAt[name]
+		member.Reachable = at != 0 && at >= n.answeredSince() && (n.requester.Connected() || now.Sub(at) < lately)
 	} else if member.Reachable {
 		member.Trouble = string(n.view.Notes[slices.Index(n.view.Names, name)])
 	}
@@ -84,6 +86,7 @@ func (n *Node) describe(name string, voter bool) election.Member {
 
 // waiting says what keeps this node from taking part, or "".
 func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
+	inSession := s.Connected && n.Participant.Session() != 0
 	switch {
 	case n.failure != nil:
 		return n.failure.Error()
@@ -99,7 +102,7 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 		return "the cluster has not been founded yet"
 	case n.member != nil && n.membership.Named(n.config.Name) == nil:
 		return n.notAMember()
-	case s.Connected && n.Participant.Session() != 0:
+	case inSession && s.CaughtUp:
 		return ""
 	}
 	var missing []string
@@ -113,8 +116,12 @@ func (n *Node) waiting(now clock.Time, s election.Snapshot) string {
 	if n.member == nil && len(missing) == voters {
 		return "no member answers; check that they run, and this host's links to " + strings.Join(missing, ", ")
 	}
+	// An idle session is patient, so the mesh and the log miss a majority some seconds before it does.
 	if 2*len(missing) >= voters {
 		return fmt.Sprintf("only %d of %d members can vote, and it takes %d; waiting for %s", voters-len(missing), voters, voters/2+1, strings.Join(missing, ", "))
+	}
+	if inSession {
+		return ""
 	}
 	const firstSession = 5 * time.Second // a healthy cluster opens one well within this
 	if !s.Connected && now.Sub(n.learnedAt) > firstSession {

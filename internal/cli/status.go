@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,5 +121,5 @@ func unready(status caucus.Status) error {
 			return fmt.Errorf("%s is %s", node.Name, node.Role)
 		}
 	}
-	return errors.New(status.Why)
+	return errors.New(cmp.Or(status.Missing, status.Why))
 }

@@ -22,6 +22,8 @@ func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
 				status.Nodes = []caucus.NodeStatus{{Name: "b", Role: caucus.RoleUnreachable}}
 			case 2:
 				return status, errors.New("no member answered")
+			case 3:
+				status.Connected, status.Missing, status.Why = false, "this node has not caught up yet", "a leads."
 			default:
 				status.Ready = true
 			}
@@ -29,10 +31,10 @@ func TestWaitOutlastsAReadinessThatIsStale(t *testing.T) {
 		}
 		var progress strings.Builder
 		status, err := awaitReady(t.Context(), ask, &progress)
-		if took := time.Since(began); err != nil || !status.Ready || took < 3*time.Second+readyFor(status) {
+		if took := time.Since(began); err != nil || !status.Ready || took < 4*time.Second+readyFor(status) {
 			t.Errorf("returned %+v, %v after %v", status, err, took)
 		}
-		if want := "waiting: b is unreachable\nwaiting: no member answered\n"; progress.String() != want {
+		if want := "waiting: b is unreachable\nwaiting: no member answered\nwaiting: this node has not caught up yet\n"; progress.String() != want {
 			t.Errorf("said %q, want %q", progress.String(), want)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/engine"
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/inject"
 )
@@ -250,6 +251,19 @@ func TestCloseEndsLeadAndHandsOver(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestNodeThatAUserStartsOnFakeTimeLeads(t *testing.T) {
+	for _, config := range []caucus.Config{{Solo: true}, {Name: "a", Engine: new(engine.Memory)}} {
+		synctest.Test(t, func(t *testing.T) {
+			node, err := caucus.Start(t.Context(), config)
+			must(t, err)
+			defer func() { must(t, node.Close()) }()
+			ctx, cancel := context.WithTimeout(t.Context(), anyEngineLeads)
+			defer cancel()
+			must(t, node.Lead(ctx, func(ctx context.Context, term *caucus.Term) error { return term.Checkpoint(ctx, []byte("led")) }))
+		})
+	}
 }
 
 func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {

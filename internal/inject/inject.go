@@ -4,6 +4,7 @@ package inject
 
 import (
 	"context"
+	"time"
 
 	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/job/proof"
@@ -41,7 +42,7 @@ func With(ctx context.Context, parts Parts) context.Context {
 func From(ctx context.Context) Parts {
 	parts, _ := ctx.Value(key{}).(Parts)
 	if parts.Clock == nil {
-		parts.Clock = clock.Now
+		parts.Clock = defaultClock()
 	}
 	if parts.Guard == nil && !parts.Isolated { // the process's guard cannot reach a private network
 		parts.Guard = proof.Current()
@@ -50,4 +51,13 @@ func From(ctx context.Context) Parts {
 		parts.Started = func(Controls) {}
 	}
 	return parts
+}
+
+// defaultClock follows the fake time of testing/synctest, since a node whose timers and leases run on
+// different times never leads. A real wall clock that is set past 2156 looks fake too, and must not time a lease.
+func defaultClock() clock.Source {
+	if clock.Fake() && time.Now().Year() <= 2156 {
+		return clock.Runtime()
+	}
+	return clock.Now
 }

@@ -253,6 +253,22 @@ func TestCloseEndsLeadAndHandsOver(t *testing.T) {
 	})
 }
 
+func TestCloseMayBeCalledTwiceAtOnceOnFakeTime(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		node := b.start("a", nil)
+		first := within(t, firstLeader, b.lead(t.Context(), time.Second, "a"))
+		var closing sync.WaitGroup
+		for range 2 {
+			closing.Go(func() {
+				if err := node.Close(); err != nil || first.term.Valid() {
+					t.Errorf("got %v, and the term is valid: %t", err, first.term.Valid())
+				}
+			})
+		}
+		closing.Wait()
+	})
+}
+
 func TestNodeThatAUserStartsOnFakeTimeLeads(t *testing.T) {
 	for _, config := range []caucus.Config{{Solo: true}, {Name: "a", Engine: new(engine.Memory)}} {
 		synctest.Test(t, func(t *testing.T) {

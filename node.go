@@ -85,7 +85,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	afterClose, endWatches := context.WithCancel(context.Background())
 	n.afterClose = afterClose
-	n.close = sync.OnceValue(func() error {
+	n.close = onlyOnce(func() error {
 		defer flushLog()
 		defer endWatches()
 		return n.shutDown()
@@ -130,6 +130,24 @@ func (n *Node) SetRule(rule vote.Rule) error {
 // hands over. If the node has no work left because it returned of its own accord, Close instead does what
 // [Node.Linger] does, for at most the grace, and only while the context of that call of Lead lasts.
 func (n *Node) Close() error { return n.close() }
+
+// onlyOnce is like [sync.OnceValue], but later callers wait on a channel. Under testing/synctest, a wait for
+// a mutex would stop the fake time that the first caller needs to finish.
+func onlyOnce(do func() error) func() error {
+	var (
+		begun atomic.Bool
+		err   error
+	)
+	done := make(chan struct{})
+	return func() error {
+		if !begun.Swap(true) {
+			err = do()
+			close(done)
+		}
+		<-done
+		return err
+	}
+}
 
 func (n *Node) shutDown() error {
 	grace, cancel := context.WithTimeout(context.Background(), n.config.Grace)

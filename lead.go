@@ -43,6 +43,9 @@ func (n *Node) lead(ctx context.Context, name, group string, shards int, work fu
 	if err := checkCandidacy(name, group, shards); err != nil {
 		return err
 	}
+	if work == nil { // A standby would otherwise panic only at a failover.
+		return mesh.BadConfig(fmt.Errorf("election %s: the work is nil", name))
+	}
 	c := &candidacy{node: n, election: name, work: work, terms: make([]atomic.Pointer[Term], shards), won: make(chan *Term, 1)}
 	c.withdraw = sync.OnceFunc(func() { n.backend.Withdraw(name) })
 	c.ctx, c.cancel = context.WithCancelCause(ctx)

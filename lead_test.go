@@ -282,6 +282,16 @@ func TestNodeThatAUserStartsOnFakeTimeLeads(t *testing.T) {
 	}
 }
 
+func TestStandbyRefusesNilWorkAtOnce(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		b.startAll(nil)
+		within(t, firstLeader, b.lead(t.Context(), 0, "a"))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantError(t, b.join("x", nil).Lead(ctx, nil), "the work is nil")
+	})
+}
+
 func TestUnfitLeaderIsReplacedAndReturnsAfterTwoPasses(t *testing.T) {
 	for name, check := range map[string]func(context.Context) error{
 		"fails": func(context.Context) error { return errors.New("sick") },

@@ -11,6 +11,7 @@ import (
 	"github.com/caucus/caucus/internal/election"
 	pb "github.com/caucus/caucus/internal/election/electionpb"
 	"github.com/caucus/caucus/internal/job/cron/jobstate"
+	"github.com/caucus/caucus/internal/mesh"
 	"github.com/caucus/caucus/internal/mesh/route"
 )
 
@@ -79,13 +80,28 @@ func (n *Node) ownStatus(name string) Status {
 	}
 	slices.SortFunc(status.Elections, func(a, b ElectionStatus) int { return cmp.Compare(a.Name, b.Name) })
 	status.Elections = status.Elections[:min(len(status.Elections), maxListedElections)]
-	if err := n.Err(); err != nil {
+	err := n.Err()
+	if err == nil && status.Client && !status.Connected {
+		err = n.refusal()
+	}
+	if err != nil {
 		status.Ready, status.Connected, status.Missing = false, false, err.Error()
 		if status.Leader == "" {
 			status.Why = "No leader: " + err.Error() + "."
 		}
 	}
 	return status
+}
+
+// refusal returns why a member has turned this client away, if one has. The backend sees only silence.
+func (n *Node) refusal() error {
+	troubles := n.endpoint.Troubles()
+	for _, name := range slices.Sorted(maps.Keys(troubles)) {
+		if mesh.Refused(troubles[name]) {
+			return troubles[name]
+		}
+	}
+	return nil
 }
 
 // describe sums up an election as a client knows it, which is by its own part alone.

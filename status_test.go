@@ -219,3 +219,19 @@ func TestStatusStaysSmallAmongManyElections(t *testing.T) {
 		}
 	})
 }
+
+func TestClientThatIsTurnedAwaySaysWhy(t *testing.T) {
+	for want, change := range map[string]func(*caucus.Config){
+		"has another secret":    func(c *caucus.Config) { c.Secrets = []string{caucus.NewSecret()} },
+		"is in another cluster": func(c *caucus.Config) { c.Cluster = "other" },
+	} {
+		inBubble(t, one, func(t *testing.T, b *bubble) {
+			b.startAll(nil)
+			client := b.join("x", change)
+			time.Sleep(5 * time.Second)
+			if status := client.Status(); !strings.Contains(status.Why, want) || !strings.Contains(status.Missing, want) {
+				t.Errorf("got %q and %q, want %q in both", status.Why, status.Missing, want)
+			}
+		})
+	}
+}

@@ -44,6 +44,9 @@ func (c Client) open(ctx context.Context) (operator, error) {
 	if err := c.check(); err != nil {
 		return nil, mesh.BadConfig(err)
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	cluster := cmp.Or(c.Cluster, mesh.DefaultCluster)
 	switch {
 	case c.node != nil:

@@ -99,6 +99,20 @@ func TestDeletingAnElectionLetsItsCountChange(t *testing.T) {
 	})
 }
 
+func TestClientDoesNothingOnceItsContextHasEnded(t *testing.T) {
+	inBubble(t, one, func(t *testing.T, b *bubble) {
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		for _, node := range []*caucus.Node{b.start("a", nil), b.startWith(caucus.Config{Name: "solo", Solo: true}, nil)} {
+			within(t, firstLeader, b.lead(t.Context(), 0, node.Name()))
+			err := node.Client().Drain(ended, node.Name())
+			if time.Sleep(time.Second); !errors.Is(ended.Err(), err) || node.Term() == nil {
+				t.Errorf("%s: got %v, and the drained nodes %q", node.Name(), err, node.Status().Drained)
+			}
+		}
+	})
+}
+
 func TestClientRefusesBadInputAtOnce(t *testing.T) {
 	client := caucus.Client{Engine: new(engine.Memory)}
 	_, noAddress := caucus.Client{}.Status(t.Context())

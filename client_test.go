@@ -113,6 +113,18 @@ func TestClientDoesNothingOnceItsContextHasEnded(t *testing.T) {
 	})
 }
 
+func TestUnconfirmedTransferDescribesItsOwnElection(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, b *bubble, client caucus.Client) {
+		client.Election = "billing"
+		within(t, anyEngineLeads, b.leadShards(t.Context(), "billing", 1, 0, "x")).term.SetBusy(true)
+		b.leadShards(t.Context(), "billing", 1, 0, "y")
+		time.Sleep(5 * time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), anyEngineLeads)
+		defer cancel()
+		wantError(t, client.Transfer(ctx, "y"), "the status was: x leads")
+	})
+}
+
 func TestClientRefusesBadInputAtOnce(t *testing.T) {
 	client := caucus.Client{Engine: new(engine.Memory)}
 	_, noAddress := caucus.Client{}.Status(t.Context())

@@ -161,7 +161,7 @@ func (c caller) label(address string) string {
 // order repeats an order to every member, since the lead of the log may move meanwhile, until one has
 // done it or refused.
 func (c caller) order(ctx context.Context, order election.Order) error {
-	status, err := c.status(ctx, "")
+	status, err := c.status(ctx, order.Election)
 	if err != nil {
 		return err
 	}

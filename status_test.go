@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/engine"
 )
 
 func TestWatchersAgreeSoonAfterACutHeals(t *testing.T) {
@@ -234,4 +235,14 @@ func TestClientThatIsTurnedAwaySaysWhy(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStatusOfAnEmptyEngineSaysSo(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, b *bubble) {
+		node := b.startWith(caucus.Config{Name: "a", Engine: new(engine.Memory)}, nil)
+		status, err := node.Client().Status(t.Context())
+		if err != nil || !strings.Contains(status.Why, "there is no record in memory;") {
+			t.Errorf("got %q, %v", status.Why, err)
+		}
+	})
 }

@@ -100,7 +100,8 @@ func (e deniedError) Unwrap() []error { return []error{e.error, ErrDenied} }
 type Info struct {
 	// Kind names the engine in one word, such as "etcd".
 	Kind string
-	// Location says where the records are, for messages, as in "the Lease default/billing at 10.0.0.1".
+	// Location says where the records are, as in "Lease default/billing at 10.0.0.1". Messages put it
+	// after words such as "there is no", so it has no article.
 	Location string
 	// RideOut is the longest outage of the server that ends no term, unless the user chooses another.
 	RideOut time.Duration

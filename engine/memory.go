@@ -48,7 +48,7 @@ type memoryStore struct {
 }
 
 func (*memoryStore) Info() Info {
-	return Info{Kind: "memory", Location: "the engine in memory", RideOut: time.Second, MaxData: 1 << 20}
+	return Info{Kind: "memory", Location: "record in memory", RideOut: time.Second, MaxData: 1 << 20}
 }
 
 func (*memoryStore) Check(ctx context.Context, _ Access) error { return ctx.Err() }

@@ -16,6 +16,22 @@ func TestMemory(t *testing.T) { enginetest.Run(t, new(engine.Memory)) }
 
 func TestMemoryThatConfirms(t *testing.T) { enginetest.Run(t, &engine.Memory{Confirms: true}) }
 
+// incomparable is an engine whose stores cannot be the keys of a map.
+type incomparable struct {
+	engine.Store
+	memory *engine.Memory
+	_      []byte
+}
+
+func (i incomparable) Open(cluster string) (engine.Store, error) {
+	store, err := i.memory.Open(cluster)
+	return incomparable{Store: store}, err
+}
+
+func TestStoresNeedNotBeComparable(t *testing.T) {
+	enginetest.Run(t, incomparable{memory: new(engine.Memory)})
+}
+
 // faulty is an engine in memory with the named fault.
 type faulty struct {
 	engine.Confirmer

@@ -110,15 +110,15 @@ func testDataIsOpaque(f *fixture) {
 func testNamesAreDistinct(f *fixture) {
 	long := strings.Repeat("x", engine.MaxName-1)
 	names := []string{engine.Default, "Default", "a", "A", "a/b", "a.b", "a-b", "a_b", "a b", "%", `'"\`, "/", long + "1", long + "2"}
-	written := map[engine.Store][]engine.Record{}
+	stores, written := map[string]engine.Store{}, map[string][]engine.Record{}
 	for _, suffix := range []string{"", "-a", ".a", "a"} {
-		store := f.openCluster(f.cluster + suffix)
+		stores[suffix] = f.openCluster(f.cluster + suffix)
 		for _, name := range names {
-			written[store] = append(written[store], f.write(store, named(name), holding(suffix+" "+name)))
+			written[suffix] = append(written[suffix], f.write(stores[suffix], named(name), holding(suffix+" "+name)))
 		}
 	}
-	for store, records := range written {
-		f.watch(store, engine.All).wantSnapshot(records...)
+	for suffix, records := range written {
+		f.watch(stores[suffix], engine.All).wantSnapshot(records...)
 	}
 }
 

@@ -41,6 +41,7 @@ func (t *Term) LastCheckpoint(ctx context.Context) ([]byte, error) {
 }
 
 // RecoveredAt returns when the cluster was last rebuilt from one member's disk, or the zero time.
+// With an Engine it returns when the records were made or last rebuilt, since new records look like lost ones.
 // Checkpoints saved before then may have been lost. After LastCheckpoint it returns at once.
 func (t *Term) RecoveredAt(ctx context.Context) (time.Time, error) {
 	if t.recoveredAt.Load() == nil {

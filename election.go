@@ -31,7 +31,7 @@ type Election struct {
 }
 
 // Election returns the election of that name. It exists in the cluster while it has candidates, a
-// checkpoint or a pin. A name has up to 128 letters, digits and . _ - : /
+// checkpoint or a pin. A name starts with a letter or a digit, and has up to 128 of those and . _ - : /
 func (n *Node) Election(name string) *Election { return &Election{node: n, name: name} }
 
 // Name returns the election's name.
@@ -47,7 +47,8 @@ func (e *Election) InGroup(group string) *Election { return &Election{e.node, e.
 //
 // Once the work has been told to stop, the node stands again whatever the work returns, and logs any
 // error. Lead returns when ctx ends, with ctx's error; when the work returns of its own accord, with
-// its result; and when the node is closed or cannot stand. A node runs one call at a time for each election.
+// its result; and when the node is closed or cannot stand. While one call runs, another on the same node
+// for the same election returns an error at once.
 func (e *Election) Lead(ctx context.Context, work func(context.Context, *Term) error) error {
 	return e.node.lead(ctx, e.name, e.group, 1, work)
 }
@@ -58,6 +59,7 @@ func (e *Election) Leader() Leadership { return e.node.owner(e.name, 0) }
 
 // Watch returns a channel that gives the current leadership, then each change. It is closed when
 // ctx ends or the node closes. A slow reader delays nothing: it misses the oldest changes.
+// Unlike Leader it does not wait to hear, so the first value may name no leader although there is one.
 func (e *Election) Watch(ctx context.Context) <-chan Leadership {
 	return e.node.watchLeader(ctx, e.name)
 }

@@ -129,8 +129,9 @@ func (c *Cluster) Owner(election string, shard int) (node *caucus.Node, term *ca
 	return node, term
 }
 
-// EndTerm waits for a term on the shard, tells its work to stop, and returns once the work has returned.
-// The node stands again, so the next term may be its own. An election that is not sharded has shard 0.
+// EndTerm waits for a term on the shard, tells its work to stop, and returns once the work has returned
+// or the lease has run out. The node stands again, so the next term may be its own. An election that is
+// not sharded has shard 0.
 func (c *Cluster) EndTerm(election string, shard int) {
 	c.t.Helper()
 	node, term := c.Owner(election, shard)

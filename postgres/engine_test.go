@@ -178,6 +178,16 @@ func TestABadStringIsNeverQuoted(t *testing.T) {
 		"host=127.0.0.1 password='secret":                    "password='PASSWORD'",
 		"host=127.0.0.1 password=secret sslrootcert=/absent": "sslrootcert",
 		"secret": "postgres://USER",
+
+		"host=127.0.0.1 dbname= password=secret":                 "password has become part of",
+		"host=127.0.0.1 user= password=secret":                   "password has become part of",
+		"host=127.0.0.1;user=me;Password=secret":                 "password has become part of",
+		"host=127.0.0.1 search_path= password=secret":            "password has become part of",
+		"Host=127.0.0.1;Password=secret":                         "password has become part of",
+		"postgres://127.0.0.1/db&password=secret":                "password has become part of",
+		"postgres://127.0.0.1/db;password=secret":                "password has become part of",
+		"jdbc:postgresql://127.0.0.1/db?user=me&password=secret": "postgres://USER",
+		"postgresql+psycopg://me:secret@127.0.0.1/db?ssl=true":   "postgres://USER",
 	} {
 		_, err := postgres.New(dsn).Open("job")
 		if storetest.WantError(t, err, want); strings.Contains(fmt.Sprint(err), "sec") {

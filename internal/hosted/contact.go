@@ -45,7 +45,12 @@ type watch struct {
 	eventAt   clock.Time
 	slowStart int // how many in a row were given up before their snapshot
 	err       error
+	worked    bool // it has been live at some time
 }
+
+// denied reports whether the node lacks the rights to the watch. A refusal of one that has worked counts as
+// an outage, since Kubernetes' API server refuses everyone after a restart until it has read its roles.
+func (w *watch) denied() bool { return !w.worked && errors.Is(w.err, engine.ErrDenied) }
 
 func (c *contact) answered(call Call, err error) {
 	switch {
@@ -122,7 +127,7 @@ func (c *contact) keep(w *watch) {
 		c.stop(w)
 	}
 	pause := maxRetry
-	if errors.Is(w.err, engine.ErrDenied) {
+	if w.denied() {
 		pause = deniedPause
 	}
 	if w.request != nil || !m.due(w.startedAt.Add(pause)) {
@@ -176,7 +181,7 @@ func (m *Machine) Watched(request *Request, update engine.Update) {
 	if w.request != request || w == &c.narrow && c.wide.live {
 		return
 	}
-	w.live, w.eventAt, w.slowStart, w.err = true, m.now, 0, nil
+	w.live, w.worked, w.eventAt, w.slowStart, w.err = true, true, m.now, 0, nil
 	c.heardAt, c.lapsed = m.now, false
 	shown := map[string]bool{}
 	for _, heard := range update.Records {

@@ -82,7 +82,7 @@ func (m *Machine) tableOf(name string) *tableRecord {
 }
 
 // denied reports whether the node has the rights to the default record only.
-func (m *Machine) denied() bool { return errors.Is(m.contact.wide.err, engine.ErrDenied) }
+func (m *Machine) denied() bool { return m.contact.wide.denied() }
 
 // record returns the state kept for a record that the watch shows, or nil if it is of no interest.
 func (m *Machine) record(heard engine.Record) *record {

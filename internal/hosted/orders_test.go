@@ -1,6 +1,7 @@
 package hosted_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -230,6 +231,20 @@ func TestDefaultElectionNeedsTheRightsToOneRecord(t *testing.T) {
 		}
 		must(w.t, w.operator().order(election.Order{Verb: election.Drain, Node: first.p.name}))
 		w.next(election.Default, first)
+	})
+}
+
+// Kubernetes' API server refuses everyone for a moment after it starts, until it has read its roles.
+func TestCandidateOutlastsARefusalAfterARestart(t *testing.T) {
+	bothKinds(t, func(w *world) {
+		first := w.fleet("billing", 1)
+		w.server.downUntil, w.server.narrowRights = w.now+time.Minute, true
+		if w.run(2 * time.Minute); first.p.refused["billing"] != nil {
+			w.fail("it has given up: %v", first.p.refused["billing"])
+		}
+		wantText(w.t, errors.New(first.p.snapshot().Waiting), errDenied.Error())
+		w.server.narrowRights = false
+		w.until("a new term begins", 5*time.Second, func() bool { return len(w.terms) > 1 })
 	})
 }
 

@@ -77,9 +77,25 @@ func (n *Node) operator(ctx context.Context) (operator, error) {
 	return newCaller(nil, addresses, n.endpoint.Call), nil
 }
 
-func (l local) status(_ context.Context, name string) (Status, error) { return l.describe(name), nil }
+// checkRights keeps an election that may not be read from passing for one that does not exist.
+func (l local) checkRights(name string) (err error) {
+	if name != "" && name != DefaultElection {
+		l.backend.Inspect(func(s election.Snapshot) { err = s.NamedDenied })
+	}
+	return err
+}
+
+func (l local) status(_ context.Context, name string) (Status, error) {
+	if err := l.checkRights(name); err != nil {
+		return Status{}, err
+	}
+	return l.describe(name), nil
+}
 
 func (l local) history(_ context.Context, name string) (History, error) {
+	if err := l.checkRights(name); err != nil {
+		return History{}, err
+	}
 	history, _ := historyOf(l.backend, name)
 	return history, nil
 }

@@ -56,6 +56,8 @@ type Snapshot struct {
 	CaughtUp  bool   // it is a voter that has applied what the log has committed, or needs to be none
 	LeadsLog  bool   // so no other member's table is newer
 	Waiting   string // what it lacks, if it is not connected or no term can begin
+	// NamedDenied is the server's refusal, if Table lacks the named elections for want of rights.
+	NamedDenied error
 
 	// These are the node's own. RideOut is the longest outage that would end none of its terms.
 	Lease, RideOut, StopTime time.Duration

@@ -35,11 +35,15 @@ func (m *Machine) Snapshot() election.Snapshot {
 		own = named.lease.pace
 	}
 	trouble := m.contact.trouble()
-	return election.Snapshot{
+	snapshot := election.Snapshot{
 		Table: m.merged.table, Silent: m.silent,
 		Connected: trouble == nil, CaughtUp: trouble == nil && m.caughtUp(), Waiting: m.waiting(trouble),
 		Lease: own.length, RideOut: m.timing.ridesOut(own), StopTime: m.timing.stopTime,
 	}
+	if m.denied() {
+		snapshot.NamedDenied = m.contact.wide.err
+	}
+	return snapshot
 }
 
 func (m *Machine) silent(id election.SessionID) bool {

@@ -191,7 +191,7 @@ func (s *store) explain(key string, err error) error {
 		if strings.HasPrefix(key, s.prefix()) {
 			key = "--prefix " + s.prefix()
 		}
-		return engine.Denied(fmt.Errorf("%w; grant it with 'etcdctl role grant-permission ROLE readwrite %s'", err, key))
+		return engine.Denied(fmt.Errorf("%w; grant it with 'etcdctl role grant-permission ROLE readwrite %s', or only read for status", err, key))
 	case errors.Is(err, rpctypes.ErrUserEmpty):
 		return fmt.Errorf("%w; this etcd needs a user and a password", err)
 	case errors.Is(err, rpctypes.ErrNoSpace):

@@ -225,7 +225,7 @@ func testAuth(t *testing.T, options testserver.EtcdOptions) {
 	store.Must(open("shown").Check(ctx, engine.Access{}))
 	store.Must(open("wide").Check(ctx, engine.Access{Scope: engine.All, Write: true}))
 	storetest.WantDenied(t, store.Check(ctx, engine.Access{Scope: engine.All}), "permission denied.*readwrite --prefix /caucus/job/'")
-	storetest.WantDenied(t, open("shown").Check(ctx, engine.Access{Write: true}), "permission denied.*readwrite /caucus/shown'")
+	storetest.WantDenied(t, open("shown").Check(ctx, engine.Access{Write: true}), "permission denied.*readwrite /caucus/shown', or only read for status")
 
 	record := store.Create(engine.Default)
 	time.Sleep(4 * time.Second) // the login expires

@@ -145,7 +145,7 @@ func testFaults(t *testing.T, server *testserver.Postgres) {
 		server.DSN() + "&search_path=alien":                        "not made by Caucus",
 		server.DSN() + "&default_transaction_read_only=on":         "read-only.*connect to the primary",
 		guest + "empty":  `GRANT CREATE ON SCHEMA empty TO "guest"`,
-		guest + "closed": `GRANT SELECT, INSERT, UPDATE, DELETE ON closed.caucus_records TO "guest"`,
+		guest + "closed": `GRANT SELECT, INSERT, UPDATE, DELETE ON closed.caucus_records TO "guest"', or grant only SELECT for status`,
 		guest + "shown":  `GRANT SELECT, INSERT, UPDATE, DELETE ON shown.caucus_records TO "guest"`,
 	} {
 		store := open(t, dsn)

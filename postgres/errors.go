@@ -41,7 +41,7 @@ func (s *store) explain(err error) error {
 	case hasCode(err, unknownDatabase):
 		return advise(err, "create it, or name another")
 	case hasCode(err, noPrivilege) && !connecting:
-		return advise(engine.Denied(err), fmt.Sprintf(`run 'GRANT USAGE ON SCHEMA %s TO %q; GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s.%[3]s TO %[2]q'`, s.schema, s.user, tableName))
+		return advise(engine.Denied(err), fmt.Sprintf(`run 'GRANT USAGE ON SCHEMA %s TO %q; GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s.%[3]s TO %[2]q', or grant only SELECT for status`, s.schema, s.user, tableName))
 	case hasCode(err, readOnly), errors.Is(err, pgconn.ErrStandbyConnection):
 		return advise(err, "connect to the primary, or list every host in the connection string")
 	case hasCode(err, undefinedColumn):

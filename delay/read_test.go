@@ -201,6 +201,15 @@ func TestReadATableOfClients(t *testing.T) {
 	}
 }
 
+func TestReadTellsLondonFromLongitude(t *testing.T) {
+	expectFigures(t, map[string]string{
+		"a candidate":        "client,LON,FRA\noslo,1,2\n",
+		"a column, no row":   ",oslo,FRA,LON\noslo,0,2,1\n",
+		"rows, with no twin": ",oslo\noslo,0\nLON,1\nFRA,2\n",
+	}, "3: FRA-oslo=2 LON-oslo=1")
+	expectFigures(t, map[string]string{"coordinates": "client,lat,lon,a,b\noslo,59.9,10.7,1,2\n"}, "3: a-oslo=1 b-oslo=2")
+}
+
 func TestReadUTF16(t *testing.T) {
 	text := "\xff\xfe" + strings.Join(strings.Split(matrices()["blank triangle"], ""), "\x00") + "\x00"
 	expectFigures(t, map[string]string{"Excel's Unicode text": text}, abc)

@@ -164,6 +164,14 @@ func isSummary(key string, onBothAxes bool) bool {
 	totals := []string{"total", "totals", "grand total", "average", "mean", "median"}
 	first, _, _ := strings.Cut(key, " ")
 	return slices.Contains(totals, key) || !onBothAxes && (slices.Contains(totals, first) ||
-		slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "lon", "latitude", "longitude",
+		slices.Contains([]string{"sum", "avg", "min", "max", "all", "count", "id", "index", "#", "lat", "latitude", "longitude",
 			"weight", "clients", "users", "share", "traffic"}, key))
+}
+
+// londonKey is London's code, and also the usual header of a longitude.
+const londonKey = "lon"
+
+// isLongitude reports whether a column's key means a longitude, which it does only in a table that has a latitude.
+func isLongitude(key string, headers []string) bool {
+	return key == londonKey && slices.ContainsFunc(headers, func(header string) bool { return latency.Key(header) == "lat" })
 }

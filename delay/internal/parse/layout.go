@@ -140,9 +140,9 @@ func clientTable(t *table, body []row) *matrix {
 func candidateColumns(header row, body []row, labels int) (sites []int, plausible bool) {
 	for c, label := range header.cells[:header.width()] {
 		label, _ = cutUnit(label)
-		switch worded := isWorded(body, c); {
-		case c == labels || isSummary(latency.Key(label), false) || c == header.width()-1 && worded:
-		case worded || !couldBeSite(label) || senseOf(label)&(saysFrom|saysTo) != 0:
+		switch key, worded := latency.Key(label), isWorded(body, c); {
+		case c == labels || isSummary(key, false) || isLongitude(key, header.cells) || c == header.width()-1 && worded:
+		case worded || !couldBeSite(label) && key != londonKey || senseOf(label)&(saysFrom|saysTo) != 0:
 			return nil, false
 		default:
 			sites = append(sites, c)

@@ -107,7 +107,7 @@ func (r *reader) findColumns(m *matrix, units row) error {
 
 // isExtra reports whether a column holds totals or remarks.
 func (m *matrix) isExtra(key string, column int) bool {
-	if key == "" || isSummary(key, m.rowKeys[key]) {
+	if key == "" || isSummary(key, m.rowKeys[key]) || !m.rowKeys[key] && isLongitude(key, m.header.cells) {
 		return true
 	}
 	if m.rowKeys[key] || m.rows > 0 {

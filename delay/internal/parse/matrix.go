@@ -19,7 +19,7 @@ type matrix struct {
 	labels int
 	// body is the first rows of figures.
 	body []row
-	// ofClients is set if the rows are client places and the columns candidates, with no site on both sides.
+	// ofClients is set if the rows look like client places and the columns like candidates. They are only if no site is on both sides.
 	ofClients bool
 
 	// columns and position, which gives each site's column, follow the latest header.
@@ -73,12 +73,22 @@ func (r *reader) readMatrix(t *table, m *matrix) error {
 		}
 	}
 	r.dropHeading(t, m)
-	if m.ofClients {
+	if m.ofClients && !m.sharesSite() {
 		r.notef("no site has both a row and a column, so this is a table of client places by candidate sites")
 		r.clients = slices.AppendSeq(r.clients, maps.Keys(m.hasRow))
 		return nil
 	}
 	return r.checkUnmatched(m)
+}
+
+// sharesSite reports whether any site has both a row and a column.
+func (m *matrix) sharesSite() bool {
+	for site := range m.hasRow {
+		if m.hasColumn[site] {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *reader) findColumns(m *matrix, units row) error {
@@ -262,5 +272,8 @@ func (r *reader) checkUnmatched(m *matrix) error {
 	}
 	r.noteList("sites with a row and no column", rowOnly)
 	r.noteList("sites with a column and no row", columnOnly)
+	if len(rowOnly) > 1 && 2*len(rowOnly) >= len(m.hasRow) {
+		r.notef("some sites have both, so this is one network; if the rows are client places, give no row the name of a column")
+	}
 	return nil
 }

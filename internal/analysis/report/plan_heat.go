@@ -42,6 +42,8 @@ type heatMap struct {
 	Top                        string
 	Gradient, InferredGradient template.CSS
 	Inferred                   bool
+	// Gaps says that some square has no figure.
+	Gaps bool
 }
 
 type heatAxis struct {
@@ -114,7 +116,7 @@ func (p Plan) heatMap() (*heatMap, error) {
 	for i, block := range blocks {
 		picture.Pix[i] = uint8((min(block.mean(), top)*(shades-1) + top/2) / top)
 		if block.pairs == 0 {
-			picture.Pix[i] = 2 * shades
+			picture.Pix[i], h.Gaps = 2*shades, true
 		} else if block.isInferred() {
 			picture.Pix[i] += shades
 		}

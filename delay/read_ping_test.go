@@ -61,6 +61,15 @@ func TestReadPingsTakesTheChosenStatistic(t *testing.T) {
 	}
 }
 
+func TestReadPingsRefusesAStatisticWithNoSummary(t *testing.T) {
+	for _, text := range []string{"b : 12.0 - 13.0\n", "b is alive (12.5 ms)\n", "64 bytes from b: icmp_seq=1 ttl=64 time=30 ms\n"} {
+		_, _, err := delay.ReadFiles([]delay.File{{Content: strings.NewReader(text), Site: "a"}}, delay.ReadOptions{Column: "min"}, nil)
+		if err == nil || !strings.Contains(err.Error(), "leave out --column") {
+			t.Errorf("%q: got the error %v", text, err)
+		}
+	}
+}
+
 func TestReadFilesAsOne(t *testing.T) {
 	fping := func(host, ms string) string { return fmt.Sprintf("%s : %s\n", host, ms) }
 	for name, test := range map[string]struct {

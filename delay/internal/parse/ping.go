@@ -53,6 +53,8 @@ type pingReading struct {
 	named  bool
 	// replied holds the hosts whose replies were taken, so that the summary of them is not taken too.
 	replied map[string]bool
+	// hasReplies and hasSummary tell a file that lacks the summary which --column asks for.
+	hasReplies, hasSummary bool
 }
 
 func (r *reader) readPing(text io.Reader, site string) (err error) {
@@ -78,6 +80,9 @@ func (r *reader) readPing(text io.Reader, site string) (err error) {
 		if err := p.readLine(strings.TrimSpace(line)); err != nil {
 			return fmt.Errorf("line %d: %w", at, err)
 		}
+	}
+	if r.wanted != "" && p.hasReplies && !p.hasSummary {
+		return fmt.Errorf("it has replies, but no summary to take %s from; leave out --column to take their median", quote(r.wanted))
 	}
 	if r.pings.samples.count == before {
 		r.notef("it gives no round trip; fping prints them with -c, -C or -e")
@@ -129,14 +134,16 @@ func (p *pingReading) readFping(host, rest string) error {
 	if match := fpingReply.FindStringSubmatch(rest); match != nil {
 		return p.reply(host, match[1])
 	}
-	if strings.Trim(rest, "0123456789.- ") == "" && p.wanted == "" && !p.replied[host] { // the list that -C prints
-		return p.take(host, strings.Fields(rest)...)
+	if strings.Trim(rest, "0123456789.- ") == "" { // the list that -C prints
+		if p.hasReplies = true; p.wanted == "" && !p.replied[host] {
+			return p.take(host, strings.Fields(rest)...)
+		}
 	}
 	return p.summarise(host, rest)
 }
 
 func (p *pingReading) reply(host, figure string) error {
-	if p.wanted != "" {
+	if p.hasReplies = true; p.wanted != "" {
 		return nil
 	}
 	p.replied[host] = true
@@ -147,6 +154,7 @@ func (p *pingReading) reply(host, figure string) error {
 func (p *pingReading) summarise(host, line string) error {
 	for _, summary := range []*regexp.Regexp{unixSummary, windowsSummary} {
 		if match := summary.FindStringSubmatch(line); match != nil && !p.replied[host] {
+			p.hasSummary = true
 			return p.take(host, match[summary.SubexpIndex(cmp.Or(p.wanted, "avg"))])
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,9 +21,11 @@ type studyFlags struct {
 	// paper starts as the paper's grid, and takes the flags that need no parsing.
 	paper                         study.Grid
 	connect, fail, timings, rules []string
-	network, csv, html            string
-	json                          bool
-	readOptions                   func() delay.ReadOptions
+	// networks has each value of --network, so that a second is refused and does not replace the first.
+	networks           []string
+	network, csv, html string
+	json               bool
+	readOptions        func() delay.ReadOptions
 }
 
 func addStudyFlags(cmd *cobra.Command) *studyFlags {
@@ -35,7 +38,7 @@ func addStudyFlags(cmd *cobra.Command) *studyFlags {
 	flags.StringSliceVar(&f.rules, "rule", spellAll(f.paper.Rules), "`rules` to compare; also lowest-id, mean, quorum or all")
 	flags.IntVar(&f.paper.Trials, "trials", f.paper.Trials, "networks for each cell; unless given, a tenth as many above 100 nodes, and a hundredth above 300")
 	flags.Uint64Var(&f.paper.Seed, "seed", f.paper.Seed, "seed of the random numbers")
-	flags.StringVar(&f.network, "network", "", "fail the links of this `file` of latencies (- for stdin), not of random networks")
+	flags.StringArrayVar(&f.networks, "network", nil, "fail the links of this `file` of latencies (- for stdin), not of random networks")
 	flags.BoolVar(&f.json, "json", false, "print every cell as JSON")
 	flags.StringVar(&f.csv, "csv", "", "print every cell as CSV, or save it to `file`")
 	flags.Lookup("csv").NoOptDefVal = toStdout
@@ -56,7 +59,10 @@ func (f *studyFlags) takeCSVPath(_ *cobra.Command, args []string) error {
 
 func (f *studyFlags) grid(cmd *cobra.Command, progress *progress) (grid study.Grid, origin report.Origin, err error) {
 	given := cmd.Flags().Changed
+	f.network = cmp.Or(f.networks...)
 	switch {
+	case len(f.networks) > 1:
+		return grid, origin, usageErrorf("--network takes one file; put all the figures in one")
 	case f.json && f.csv == toStdout:
 		return grid, origin, usageErrorf("--json and --csv both print; drop one, or save with --csv=FILE")
 	case given("network") && f.network == "":

@@ -207,6 +207,7 @@ func TestReadTellsLondonFromLongitude(t *testing.T) {
 		"a column, no row":   ",oslo,FRA,LON\noslo,0,2,1\n",
 		"rows, with no twin": ",oslo\noslo,0\nLON,1\nFRA,2\n",
 	}, "3: FRA-oslo=2 LON-oslo=1")
+	expectFigures(t, map[string]string{"numbered": "client,lon-1,fra-1\noslo,1,2\n"}, "3: fra-1-oslo=2 lon-1-oslo=1")
 	expectFigures(t, map[string]string{"coordinates": "client,lat,lon,a,b\noslo,59.9,10.7,1,2\n"}, "3: a-oslo=1 b-oslo=2")
 }
 

@@ -142,7 +142,7 @@ func candidateColumns(header row, body []row, labels int) (sites []int, plausibl
 		label, _ = cutUnit(label)
 		switch key, worded := latency.Key(label), isWorded(body, c); {
 		case c == labels || isSummary(key, false) || isLongitude(key, header.cells) || c == header.width()-1 && worded:
-		case worded || !couldBeSite(label) && key != londonKey || senseOf(label)&(saysFrom|saysTo) != 0:
+		case worded || !couldBeSite(label) && !slices.Contains(words(label), londonKey) || senseOf(label)&(saysFrom|saysTo) != 0:
 			return nil, false
 		default:
 			sites = append(sites, c)

@@ -46,6 +46,8 @@ func (f *etcdFlags) config() (clientv3.Config, error) {
 	switch {
 	case len(f.endpoints) == 0 || slices.Contains(f.endpoints, ""):
 		return clientv3.Config{}, usageErrorf("--endpoints is missing or has an empty entry; list etcd's client URLs, such as https://10.0.0.1:2379")
+	case strings.Contains(strings.Join(f.endpoints, ","), "@"): // etcd would ignore the login, and messages would show it
+		return clientv3.Config{}, usageErrorf("an endpoint has an '@'; give the user as --user, and the password as CAUCUS_PASSWORD")
 	case (auth.Username == "") != (auth.Password == ""):
 		return clientv3.Config{}, usageErrorf("--user and its password go together; give both, the password best as CAUCUS_PASSWORD")
 	case (tls.Cert == "") != (tls.Key == ""):

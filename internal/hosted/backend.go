@@ -48,7 +48,7 @@ func Open(ctx context.Context, server engine.Engine, setup election.Setup) (elec
 		return nil, err
 	}
 	if err := check(ctx, store, engine.Access{Scope: engine.DefaultOnly, Write: !setup.Profile.GetWitness()}); err != nil {
-		store.Close()
+		defer store.Close()
 		return nil, fmt.Errorf("%s: %w", store.Info().Location, err)
 	}
 	_, confirms := store.(engine.Confirmer)

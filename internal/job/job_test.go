@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/caucus/caucus"
+	"github.com/caucus/caucus/engine"
 )
 
 func TestDivisionOfTheStopTime(t *testing.T) {
@@ -25,6 +28,16 @@ func TestDivisionOfTheStopTime(t *testing.T) {
 		stop := fitStopTime(c.given, c.minLease, c.stall, c.hook)
 		if margin, loss := divide(stop, c.stall, c.hook); stop != c.stop || margin != c.margin || loss != c.loss {
 			t.Errorf("%s: a stop time of %v, with a margin of %v and %v for the hook", name, stop, margin, loss)
+		}
+	}
+}
+
+func TestMarginOutlastsALongStallOnEveryEngine(t *testing.T) {
+	const stall = 2 * time.Second
+	for name, config := range map[string]caucus.Config{"built in": {Solo: true}, "another": {Engine: new(engine.Memory)}} {
+		fit(&config, time.Second, stall, false)
+		if margin, _ := divide(config.StopTime, stall, false); margin <= stall || margin >= config.StopTime {
+			t.Errorf("%s: a stop time of %v, with a margin of %v", name, config.StopTime, margin)
 		}
 	}
 }

@@ -20,7 +20,8 @@ const (
 	marginShare = 20
 	// hookStopTime is the default stop time when a hook must run in it.
 	hookStopTime = 2 * time.Second
-	renewalTurns = 3
+	// The other engines' default stop times are at least that of engineLease, and have room for a stall of engineRoom.
+	engineLease, engineRoom = 5 * time.Second, 600 * time.Millisecond
 	// releaseTime is added to the node's grace, so that a command which is killed at the end of its
 	// own still has its lease released.
 	releaseTime = time.Second
@@ -29,15 +30,18 @@ const (
 // Fit lengthens a node's grace, stop time and ride-out to suit commands that have the given grace, and
 // perhaps a hook to run after them.
 func Fit(config *caucus.Config, grace time.Duration, lossHook bool) {
-	stall := cpu.Stall()
-	// The other engines' defaults have room for a CPU limit.
+	fit(config, grace, cpu.Stall(), lossHook)
+}
+
+func fit(config *caucus.Config, grace, stall time.Duration, lossHook bool) {
 	builtIn := config.Solo || config.DataDir != "" || len(config.Join) > 0
 	if builtIn || lossHook || config.StopTime != 0 {
 		config.StopTime = fitStopTime(config.StopTime, config.Lease, stall, lossHook)
+	} else if stall > engineRoom {
+		config.StopTime = fitStopTime(0, max(config.Lease, engineLease), stall, lossHook)
 	}
 	if builtIn && config.RideOut == 0 {
-		// A renewal takes several turns on the processor, to send and to read the answers.
-		config.RideOut = max(session.DefaultRideOut, renewalTurns*stall)
+		config.RideOut = max(session.DefaultRideOut, stall) // renewals wait for a turn as the guard does
 	}
 	config.Grace = grace + releaseTime
 	if lossHook {

@@ -15,9 +15,10 @@ import (
 const (
 	// turnCost is how much processor time a cgroup may spend before a given thread of it has run.
 	// Priority does not guarantee the first turn after a throttle, and a busy process that gets a turn
-	// keeps it until the next tick, so a small quota has only two or three turns in a period.
-	turnCost = 60 * time.Millisecond
-	maxStall = 5 * time.Second
+	// keeps it until the next tick, so a small quota has only one or two turns in a period. Most waits
+	// cost under 30 ms, and the longest seen cost 110 ms.
+	turnCost = 200 * time.Millisecond
+	maxStall = 20 * time.Second
 )
 
 // Stall returns how long the CPU limit on this process's cgroup may keep a thread waiting, or 0 if

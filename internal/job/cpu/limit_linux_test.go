@@ -14,13 +14,13 @@ func TestStall(t *testing.T) {
 	}{
 		"no cgroups":         {},
 		"v2, no limit":       {"0::/a\n", map[string]string{"a/cpu.max": "max 100000\n"}, 0},
-		"v2, in a container": {"0::/\n", map[string]string{"cpu.max": "10000 100000\n"}, 600 * time.Millisecond},
-		"v2, on an ancestor": {"0::/a/b\n", map[string]string{"a/b/cpu.max": "max 100000\n", "a/cpu.max": "150000 250000\n"}, 250 * time.Millisecond},
+		"v2, in a container": {"0::/\n", map[string]string{"cpu.max": "10000 100000\n"}, 2 * time.Second},
+		"v2, on an ancestor": {"0::/a/b\n", map[string]string{"a/b/cpu.max": "max 100000\n", "a/cpu.max": "150000 250000\n"}, 500 * time.Millisecond},
 		"v2, out of reach":   {"0::/\n", map[string]string{"cpu.max": "400000 100000\n"}, 0},
 		"v1, no limit":       {"1:cpu:/\n", map[string]string{"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 0},
 		"v1, in a container": {
 			"3:cpuset:/docker/x\n2:cpu,cpuacct:/docker/x\n0::/\n",
-			map[string]string{"cpu,cpuacct/cpu.cfs_quota_us": "10000\n", "cpu,cpuacct/cpu.cfs_period_us": "50000\n"}, 300 * time.Millisecond,
+			map[string]string{"cpu,cpuacct/cpu.cfs_quota_us": "10000\n", "cpu,cpuacct/cpu.cfs_period_us": "50000\n"}, time.Second,
 		},
 	} {
 		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(c.cgroup)}}

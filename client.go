@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/caucus/caucus/internal/clock"
 	"github.com/caucus/caucus/internal/election"
 	"github.com/caucus/caucus/internal/mesh"
 )
@@ -140,12 +142,20 @@ func (c Client) Undrain(ctx context.Context, name string) error {
 	return c.order(ctx, election.Order{Verb: election.Undrain, Node: name})
 }
 
-// DeleteElection forgets an election that has no candidates, with its checkpoints and pins.
+// DeleteElection forgets an election that has no candidates, with its checkpoints and pins. It allows
+// two seconds for candidates that have just stopped to be gone.
 func (c Client) DeleteElection(ctx context.Context, name string) error {
 	if err := CheckElection(name, 1); err != nil {
 		return err
 	}
-	return c.order(ctx, election.Order{Verb: election.Delete, Election: name})
+	// Lead returns once its work has stopped, and does not wait for the cluster to hear of that.
+	const patience, pause = 2 * time.Second, 250 * time.Millisecond
+	for began := time.Now(); ; {
+		err := c.order(ctx, election.Order{Verb: election.Delete, Election: name})
+		if err == nil || errors.Is(err, ErrConfig) || time.Since(began) >= patience || !clock.Sleep(ctx, pause) {
+			return err
+		}
+	}
 }
 
 // AddMember admits a member, or changes its stored address. A new member gets its vote once it

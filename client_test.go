@@ -213,3 +213,14 @@ func TestRecordOfADeadHolderNamesNoLeader(t *testing.T) {
 		}
 	})
 }
+
+func TestAnElectionCanBeDeletedAsSoonAsItsLastCandidateHasStopped(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, b *bubble, client caucus.Client) {
+		for _, client := range []caucus.Client{client, b.nodes["x"].Client()} {
+			must(t, b.nodes["x"].Election("orders").Lead(t.Context(), func(ctx context.Context, term *caucus.Term) error {
+				return term.Checkpoint(ctx, []byte("cursor"))
+			}))
+			must(t, client.DeleteElection(t.Context(), "orders"))
+		}
+	})
+}

@@ -2,13 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/caucus/caucus"
 	"github.com/caucus/caucus/internal/analysis/report"
+	"github.com/caucus/caucus/internal/clock"
 )
 
 const (
@@ -30,6 +35,7 @@ type clientFlags struct {
 	election string
 	timeout  time.Duration
 	json     bool
+	wait     bool // for a server that is down, too
 }
 
 // registerMembers adds the flags of a command that only the built-in engine's members can carry out.
@@ -61,32 +67,50 @@ func (f *clientFlags) call(cmd *cobra.Command, body func(context.Context, caucus
 		return err
 	}
 	client := caucus.Client{Cluster: f.cluster.cluster, Election: f.election}
+	callsMembers := f.cluster.peers != "" || len(f.cluster.join) > 0
+	ctx := cmd.Context()
+	if f.timeout > 0 {
+		if !callsMembers && !cmd.Flags().Changed("timeout") {
+			f.timeout += engineTimeout
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %v", f.timeout))
+		defer cancel()
+	}
 	switch {
-	case f.cluster.peers != "" || len(f.cluster.join) > 0:
+	case callsMembers:
 		access, err := f.cluster.load()
 		if err != nil {
 			return err
 		}
 		client.Peers, client.Join, client.Secrets = access.peers, access.join, access.secrets
 	case f.engine.hosted():
-		engine, closeEngine, err := f.engine.open()
+		engine, closeEngine, err := f.openEngine(ctx, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
 		defer closeEngine()
-		if client.Engine = engine; f.timeout > 0 && !cmd.Flags().Changed("timeout") {
-			f.timeout += engineTimeout
-		}
+		client.Engine = engine
 	default:
 		return usageErrorf("--join and --peers are missing; name a member, as in --join 10.0.0.1:7420")
 	}
-	ctx := cmd.Context()
-	if f.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %v", f.timeout))
-		defer cancel()
-	}
 	return body(ctx, client)
+}
+
+// openEngine does the waiting for an etcd client with a user, which cannot be made until it has logged in.
+func (f *clientFlags) openEngine(ctx context.Context, progress io.Writer) (caucus.Engine, func(), error) {
+	for first := true; ; first = false {
+		engine, closeEngine, err := f.engine.open()
+		if !f.wait || grpcstatus.Code(err) != codes.Unavailable && !errors.Is(err, context.DeadlineExceeded) {
+			return engine, closeEngine, err
+		}
+		if first {
+			fmt.Fprintln(progress, "waiting:", printable(err.Error()))
+		}
+		if !clock.Sleep(ctx, statusPeriod) {
+			return nil, nil, fmt.Errorf("gave up waiting: %w", err)
+		}
+	}
 }
 
 func (f *clientFlags) check(cmd *cobra.Command) error {

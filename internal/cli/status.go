@@ -36,10 +36,7 @@ func readyFor(status caucus.Status) time.Duration {
 type statusSource func(context.Context) (caucus.Status, error)
 
 func newStatusCommand() *cobra.Command {
-	var (
-		flags clientFlags
-		wait  bool
-	)
+	var flags clientFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show who leads, and why",
@@ -53,12 +50,12 @@ relayed link, and who holds each election's shards. With no leader, say what is 
   systemctl restart job && caucus status --wait --timeout 1m`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
-			if wait && !cmd.Flags().Changed("timeout") {
+			if flags.wait && !cmd.Flags().Changed("timeout") {
 				flags.timeout = 0
 			}
 			return flags.call(cmd, func(ctx context.Context, client caucus.Client) (err error) {
 				var status caucus.Status
-				if wait {
+				if flags.wait {
 					status, err = awaitReady(ctx, client.Status, cmd.ErrOrStderr())
 				} else {
 					status, err = client.Status(ctx)
@@ -74,7 +71,7 @@ relayed link, and who holds each election's shards. With no leader, say what is 
 		}),
 	}
 	cmd.Flags().StringVar(&flags.election, "election", "", "the `NAME` of the election to show in detail, with each shard's owner (default \"default\")")
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait until every member is a live voter and the election has its leaders; for ever, unless --timeout is given")
+	cmd.Flags().BoolVar(&flags.wait, "wait", false, "wait until every member is a live voter and the election has its leaders; for ever, unless --timeout is given")
 	flags.register(cmd, statusTimeout)
 	return cmd
 }

@@ -18,8 +18,9 @@ const (
 	// A start tries this often and this long, so that one silent server among several cannot fail it.
 	checkTries   = 3
 	checkTimeout = 4 * time.Second
-	// lingerFor bounds how long Close waits for its last writes.
-	lingerFor = 2 * time.Second
+	// lingerFor bounds how long Close waits for its last writes. A busy server can need seconds for a
+	// write, a read and a second try, and without them the successor waits out the whole lease.
+	lingerFor = 5 * time.Second
 	// A timer may stand still while the host is suspended, so the clock is read at least this often.
 	longestSleep = time.Second
 )
@@ -38,6 +39,7 @@ type backend struct {
 	timer   *time.Timer
 	watches map[*Request]context.CancelFunc
 	left    chan struct{} // made by Close, and closed when there is nothing to linger for
+	leaveBy clock.Time    // when it is closed anyway
 	closed  bool
 }
 
@@ -89,11 +91,15 @@ func (b *backend) event(happen func(*Machine)) {
 		b.start(request)
 	}
 	now := b.clock()
-	b.timer.Reset(min(wake, now.Add(longestSleep)).Sub(now))
-	if b.left != nil && !b.machine.Lingering() {
+	switch {
+	case b.left == nil:
+	case now < b.leaveBy && b.machine.Lingering():
+		wake = min(wake, b.leaveBy)
+	default:
 		close(b.left)
 		b.left = nil
 	}
+	b.timer.Reset(min(wake, now.Add(longestSleep)).Sub(now))
 }
 
 func (b *backend) start(request *Request) {
@@ -186,17 +192,14 @@ func (b *backend) Close() error {
 	left, first := make(chan struct{}), false
 	b.event(func(m *Machine) {
 		if first = !m.closing; first {
-			b.left = left
+			b.left, b.leaveBy = left, m.now.Add(lingerFor)
 			m.Leave()
 		}
 	})
 	if !first {
 		return nil
 	}
-	select {
-	case <-left:
-	case <-time.After(lingerFor):
-	}
+	<-left
 	b.event(func(m *Machine) {
 		b.closed = true
 		b.timer.Stop()

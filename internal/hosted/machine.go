@@ -196,8 +196,12 @@ func (m *Machine) Leave() {
 	}
 }
 
-// Lingering reports, after Leave, whether stopping now would make others wait for nothing.
+// Lingering reports, after Leave, whether stopping now would make others wait for nothing. A node that
+// has been out of touch for a whole lease has no wait left to spare them.
 func (m *Machine) Lingering() bool {
+	if m.contact.lapsed {
+		return false
+	}
 	for _, t := range m.tables() {
 		if t.sound && (!t.current() || t.trying && t.key == 0) {
 			return true

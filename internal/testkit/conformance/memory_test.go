@@ -30,6 +30,29 @@ func TestInMemory(t *testing.T) {
 	}
 }
 
+func TestCloseWaitsForASlowServerAndNotForALostOne(t *testing.T) {
+	server := new(engine.Memory)
+	onFakeTime(t, backend{lease: suiteLease, engine: func(testing.TB, string) caucus.Engine { return server }}, func(t *testing.T, g *group) {
+		g.candidates("a")
+		g.nextOf("a")
+		g.stand(g.start("b", withLease(time.Hour)))
+		g.close("a")
+		second := g.nextOf("b")
+		g.candidates("c")
+		g.stays(second, time.Second)
+		time.AfterFunc(4*time.Second, g.cut("b"))
+		g.close("b")
+		g.nextOf("c") // and not in an hour
+
+		g.cut("c")
+		g.sleep(2 * suiteLease)
+		began := time.Now()
+		if g.close("c"); time.Since(began) > 0 {
+			t.Errorf("Close took %v", time.Since(began))
+		}
+	})
+}
+
 // The nodes use the engine directly. The bubble fails the test if Close leaves a goroutine.
 func TestEachLeavingNodeHandsOver(t *testing.T) {
 	for _, confirms := range []bool{false, true} {

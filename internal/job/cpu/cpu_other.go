@@ -2,10 +2,8 @@
 
 package cpu
 
-import "time"
+func ownLimit() Limit { return Limit{} }
 
-func Stall() time.Duration { return 0 }
+func Prefer() Class { return Class{} }
 
-func Prefer() (commandNice int) { return 0 }
-
-func DedicateThread(int) {}
+func DedicateThread(Class) {}

@@ -27,8 +27,15 @@ func TestStall(t *testing.T) {
 		for file, text := range c.files {
 			root["sys/fs/cgroup/"+file] = &fstest.MapFile{Data: []byte(text)}
 		}
-		if got := stall(root, 4); got != c.want {
+		if got := readLimit(root, 4).Stall(); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestStallCoversEveryProcessorsOverdraft(t *testing.T) {
+	limit := Limit{Quota: 100 * time.Millisecond, Period: 100 * time.Millisecond, Processors: 128}
+	if got, want := limit.Stall(), 600*time.Millisecond; got != want {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

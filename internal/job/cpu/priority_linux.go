@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"os"
-	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -20,42 +19,43 @@ const (
 )
 
 // Prefer makes this process, and the guard that it goes on to start, run ahead of their commands.
-// It returns the nice value to give those.
+// It returns the class to give those.
 //
 // Where it may, it raises this process and leaves commands as they were. Otherwise it lowers
 // commands, but only under a CPU limit: there they compete with the rest of the host as a cgroup,
 // so they yield to nothing outside it.
-var Prefer = sync.OnceValue(func() (commandNice int) {
+var Prefer = sync.OnceValue(func() Class {
 	own, err := unix.SchedGetAttr(0, 0)
 	if err != nil {
-		return 0
+		return Class{}
 	}
 	nice := int(own.Nice)
 	raised := max(nice-niceGap, minNice)
-	commandNice = nice
+	class := Class{Nice: nice, Limit: ownLimit()}
+	reserved := class.reserveProcessor()
 	if schedule(0, raised, shortSlice) != nil {
 		raised = nice
 		if Stall() > 0 {
-			commandNice = min(nice+niceGap, maxNice)
+			class.Nice = min(nice+niceGap, maxNice)
 		}
 	}
-	// Priority is a thread's, and a new thread inherits it. The second pass finds any that began in the first.
+	// Both settings are a thread's, and a new thread inherits them. The second pass finds any that began in the first.
 	for range 2 {
 		threads, _ := os.ReadDir("/proc/self/task")
 		for _, thread := range threads {
 			if id, err := strconv.Atoi(thread.Name()); err == nil {
 				_ = schedule(id, raised, shortSlice) // it may have ended
+				confine(id, reserved)
 			}
 		}
 	}
-	return commandNice
+	return class
 })
 
-// DedicateThread gives the calling goroutine a thread of its own for good, scheduled as a command
-// with the given nice value is.
-func DedicateThread(nice int) {
-	runtime.LockOSThread()
-	_ = schedule(0, nice, 0) // if this is forbidden, so was Prefer
+// DedicateThread gives the calling goroutine a thread of its own for good, scheduled as a command is.
+func DedicateThread(class Class) {
+	BindThread(class.Commands...)
+	_ = schedule(0, class.Nice, 0) // if this is forbidden, so was Prefer
 }
 
 // schedule keeps the thread's policy, and leaves a real-time thread alone.

@@ -14,14 +14,17 @@ import (
 )
 
 const (
-	anyCPU = -1
 	// spareProcs lets a watchdog's thread run Go code at once, while others are kept waiting in theirs.
 	spareProcs = 4
+	// maxPhases is enough for any quota, since a cgroup that runs at all runs until the next tick.
+	maxPhases = 64
 )
 
 // alarm wakes one thread straight from the kernel. Its timers fire at once on waking from a suspend.
 type alarm struct {
-	cpu               int
+	processors []int // where its thread may run; nil is anywhere
+	// If period is not 0, it rings only at phase into each period.
+	period, phase     time.Duration
 	timer, interrupts int
 	// resumer is a timer that sends SIGCONT, so the deadline holds if the guard and its caller are both stopped.
 	resumer int32
@@ -30,20 +33,17 @@ type alarm struct {
 // newAlarms returns one alarm, or under a CPU limit one for each processor. A cgroup's quota is
 // handed out to processors one by one, so a command can run on one while the guard waits on
 // another. With a thread on each, wherever the command can run, the guard can.
-func newAlarms() (alarms []*alarm, err error) {
-	cpus := []int{anyCPU}
-	var allowed unix.CPUSet
-	if cpu.Stall() > 0 && unix.SchedGetaffinity(0, &allowed) == nil {
-		cpus = nil
-		for id := 0; len(cpus) < allowed.Count(); id++ {
-			if allowed.IsSet(id) {
-				cpus = append(cpus, id)
-			}
-		}
+func newAlarms(class cpu.Class) (alarms []*alarm, err error) {
+	for _, id := range class.Allowed {
+		alarms = append(alarms, &alarm{processors: []int{id}})
 	}
-	runtime.GOMAXPROCS(len(cpus) + spareProcs)
-	for _, id := range cpus {
-		a := &alarm{cpu: id}
+	if alarms == nil {
+		alarms = []*alarm{{}}
+	} else if class.Commands == nil {
+		alarms = append(alarms, phasedAlarms(class.Limit)...)
+	}
+	runtime.GOMAXPROCS(len(alarms) + spareProcs)
+	for _, a := range alarms {
 		var timerErr, interruptsErr error
 		a.timer, timerErr = unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_CLOEXEC)
 		a.interrupts, interruptsErr = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
@@ -51,9 +51,20 @@ func newAlarms() (alarms []*alarm, err error) {
 			return nil, err
 		}
 		a.createResumer()
-		alarms = append(alarms, a)
 	}
 	return alarms, nil
+}
+
+// phasedAlarms are for a guard that shares all its processors with commands. A thread that wakes while
+// the cgroup is throttled waits behind every busy process, but one that wakes while it runs goes ahead
+// of them. It runs in the same part of each period, so of alarms that are spread evenly over the
+// period, one always rings in that part.
+func phasedAlarms(limit cpu.Limit) (alarms []*alarm) {
+	count := min(2*limit.Period/limit.Burst(), maxPhases)
+	for i := range count {
+		alarms = append(alarms, &alarm{period: limit.Period, phase: limit.Period * i / count})
+	}
+	return alarms
 }
 
 func (a *alarm) createResumer() {
@@ -68,16 +79,9 @@ func (a *alarm) createResumer() {
 }
 
 // bind gives the calling goroutine a thread of its own, on the alarm's processor.
-func (a *alarm) bind() {
-	runtime.LockOSThread()
-	if a.cpu != anyCPU {
-		var only unix.CPUSet
-		only.Set(a.cpu)
-		_ = unix.SchedSetaffinity(0, &only) // the processor may have been taken away
-	}
-}
+func (a *alarm) bind() { cpu.BindThread(a.processors...) }
 
-// sleep returns at until, or earlier.
+// sleep returns at until, or earlier. An alarm with a phase may be late by up to its period.
 func (a *alarm) sleep(until clock.Time) {
 	var setting unix.ItimerSpec // zero turns a timer off
 	if until != clock.Never {
@@ -86,6 +90,11 @@ func (a *alarm) sleep(until clock.Time) {
 		if left > 50*time.Millisecond {
 			left -= left / 8
 		}
+		if a.period != 0 {
+			var now unix.Timespec
+			_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the limit's periods follow this clock
+			left = a.inPhase(time.Duration(now.Nano()), left)
+		}
 		setting.Value = unix.NsecToTimespec(max(int64(left), 1))
 	}
 	// An interruption is only an early return, and nothing else can fail on a timer that exists.
@@ -93,6 +102,12 @@ func (a *alarm) sleep(until clock.Time) {
 	_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(a.resumer), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
 	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(a.timer), Events: unix.POLLIN}, {Fd: int32(a.interrupts), Events: unix.POLLIN}}, -1)
 	_, _ = unix.Read(a.interrupts, make([]byte, 8))
+}
+
+// inPhase lengthens a wait until it ends at the alarm's phase.
+func (a *alarm) inPhase(now, wait time.Duration) time.Duration {
+	wait = max(wait, 0)
+	return wait + a.period - (now+wait+a.period-a.phase)%a.period
 }
 
 func (a *alarm) interrupt() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // longestSleep is short because Go's timers stop in a suspend.
@@ -13,7 +14,7 @@ const longestSleep = 25 * time.Millisecond
 
 type alarm struct{ interrupts chan struct{} }
 
-func newAlarms() ([]*alarm, error) { return []*alarm{{make(chan struct{}, 1)}}, nil }
+func newAlarms(cpu.Class) ([]*alarm, error) { return []*alarm{{make(chan struct{}, 1)}}, nil }
 
 func (*alarm) bind() {}
 

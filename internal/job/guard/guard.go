@@ -72,7 +72,7 @@ func Start(options Options) (_ *Guard, err error) {
 func (g *Guard) connect() {
 	hello := order{Kind: orderHello, Commands: g.options.Commands}
 	if hello.Commands {
-		hello.Nice = cpu.Prefer()
+		hello.Class = cpu.Prefer()
 	}
 	link, err := g.spawn()
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // maxPlans is how many plans can run at once. It is above the limit on shards.
@@ -45,7 +46,7 @@ type order struct {
 	Kind orderKind
 
 	Commands bool // whether any plan will follow
-	Nice     int
+	Class    cpu.Class
 
 	Slot int
 	Plan *Plan

@@ -55,9 +55,9 @@ func (s *server) prepare(hello order) (err error) {
 	if !hello.Commands {
 		return nil
 	}
-	if s.forest, err = tree.NewForest(hello.Nice); err != nil {
+	if s.forest, err = tree.NewForest(hello.Class); err != nil {
 		return err
 	}
-	s.watchdog, err = startWatchdog()
+	s.watchdog, err = startWatchdog(hello.Class)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/caucus/caucus/internal/clock"
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // watchdog strikes each tree when its time comes. Each of its threads does the whole job alone,
@@ -36,8 +37,8 @@ type watch struct {
 // expired reports whether the time has come, even if a renewal has moved it since the strike.
 func (w *watch) expired() bool { return w.begun.Load() || clock.Now() >= w.at() }
 
-func startWatchdog() (*watchdog, error) {
-	alarms, err := newAlarms()
+func startWatchdog(class cpu.Class) (*watchdog, error) {
+	alarms, err := newAlarms(class)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func (t *Tree) Brace(within time.Duration) {
 
 func (t *Tree) holdMemory(file *os.File, until time.Time, ready func()) {
 	defer file.Close()
-	cpu.DedicateThread(t.forest.nice) // or it would keep the process from the processor that it needs to die
+	cpu.DedicateThread(t.forest.class) // or it would keep the process from the processor that it needs to die
 	ready()
 	for buffer := make([]byte, 1); time.Now().Before(until); {
 		if _, err := file.ReadAt(buffer, 0); err != nil {

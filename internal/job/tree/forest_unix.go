@@ -16,7 +16,7 @@ import (
 // Forest is the parent of any number of trees. It reaps every child of its process, so a process
 // that has one starts no other children.
 type Forest struct {
-	nice    int
+	class   cpu.Class
 	forks   chan func()
 	exits   chan os.Signal
 	started chan struct{}
@@ -30,18 +30,18 @@ type Forest struct {
 	lineage   lineage
 }
 
-// NewForest returns a forest whose commands run at the given nice value.
-func NewForest(nice int) (*Forest, error) {
+// NewForest returns a forest whose commands run in the given class.
+func NewForest(class cpu.Class) (*Forest, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
 	}
 	f := &Forest{
-		nice: nice, forks: make(chan func()), exits: make(chan os.Signal, 1), started: make(chan struct{}, 1),
+		class: class, forks: make(chan func()), exits: make(chan os.Signal, 1), started: make(chan struct{}, 1),
 		trees: map[*Tree]bool{}, roots: map[int]*Tree{}, unclaimed: map[int]syscall.WaitStatus{},
 	}
 	signal.Notify(f.exits, syscall.SIGCHLD)
 	go func() {
-		cpu.DedicateThread(nice) // a command inherits the priority of the thread that forks it, and dies with it
+		cpu.DedicateThread(class) // a command inherits the class of the thread that forks it, and dies with it
 		for fork := range f.forks {
 			fork()
 		}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // Shell returns a command that runs a line of the system's shell. With /S, cmd strips the outer
@@ -21,7 +23,7 @@ func foregroundGroup() int { return 0 }
 // Forest starts trees, each in a job object that dies with this process.
 type Forest struct{}
 
-func NewForest(int) (*Forest, error) { return &Forest{}, nil }
+func NewForest(cpu.Class) (*Forest, error) { return &Forest{}, nil }
 
 // Tree is a command and its descendants.
 type Tree struct {

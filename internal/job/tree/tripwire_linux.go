@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 // maxTripwires bounds the descriptors that one tree costs. What is beyond it is found by searching.
@@ -135,7 +133,7 @@ func (f *Forest) scanForever() {
 		rest  time.Duration
 		share int64 = scanShare
 	)
-	if cpu.Stall() > 0 {
+	if f.class.Limit.Stall() > 0 {
 		share = limitedScanShare
 	}
 	for {

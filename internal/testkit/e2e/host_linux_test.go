@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
@@ -68,6 +70,19 @@ func (c *cluster) cgroup(cores float64) (through []string) {
 // withoutPriority starts a program that may not raise its priority, as in most containers.
 func (c *cluster) withoutPriority() []string {
 	return []string{c.program("setpriv"), "--bounding-set", "-sys_nice", "--inh-caps", "-sys_nice"}
+}
+
+// onProcessors starts a program that may use only so many processors.
+func (c *cluster) onProcessors(count int) []string {
+	var allowed unix.CPUSet
+	c.must(unix.SchedGetaffinity(0, &allowed))
+	var ids []string
+	for id := 0; len(ids) < min(count, allowed.Count()); id++ {
+		if allowed.IsSet(id) {
+			ids = append(ids, strconv.Itoa(id))
+		}
+	}
+	return []string{c.program("taskset"), "--cpu-list", strings.Join(ids, ",")}
 }
 
 // netns makes a network namespace that lasts for the test, and returns its holder and what enters it.

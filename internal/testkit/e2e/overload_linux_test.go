@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,18 +15,24 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/caucus/caucus/internal/job/cpu"
 )
 
 var (
-	rounds     = flag.Int("rounds", 0, "how often TestOverload forces each kind of failover; 0 is once, under the CPU limit only")
+	rounds     = flag.Int("rounds", 0, "how often TestOverload forces each kind of failover; 0 is once, under the small CPU limits only")
 	throughput = flag.Duration("throughput", 0, "how long TestThroughput measures each case; 0 skips it")
 )
 
 // overloads are the ways in which a job can crowd out caucus. Each node has a CPU limit of its own,
 // or else all share one cgroup, which only spares the rest of the machine.
 var overloads = []overload{
-	{"limit", 0.1, 64, true}, {"limit-unprivileged", 0.1, 64, false},
-	{"busy", 0, 128, true}, {"busy-unprivileged", 0, 128, false},
+	{name: "limit", cores: 0.1, workers: 256, privileged: true},
+	{name: "limit-unprivileged", cores: 0.1, workers: 256},
+	{name: "limit-one-processor", cores: 0.1, workers: 256, processors: 1},
+	{name: "limit-of-most-processors", cores: 1.2, workers: 256, processors: 2},
+	{name: "busy", workers: 128, privileged: true},
+	{name: "busy-unprivileged", workers: 128},
 }
 
 type overload struct {
@@ -32,6 +40,7 @@ type overload struct {
 	cores      float64
 	workers    int
 	privileged bool
+	processors int // 0 is all that the host has
 }
 
 func (o overload) apply(c *cluster) {
@@ -42,6 +51,9 @@ func (o overload) apply(c *cluster) {
 		if o.cores > 0 || through == nil {
 			if through = c.cgroup(o.cores); !o.privileged {
 				through = append(through, c.withoutPriority()...)
+			}
+			if o.processors > 0 {
+				through = append(through, c.onProcessors(o.processors)...)
 			}
 		}
 		c.through[name] = through
@@ -65,7 +77,7 @@ echo "grown $CAUCUS_TOKEN" >> tree; printf '%.0s\n' $(seq $0) >&3; wait`, strcon
 func TestOverload(t *testing.T) {
 	t.Parallel()
 	for _, load := range overloads {
-		if *rounds == 0 && load.cores == 0 {
+		if *rounds == 0 && (load.cores == 0 || load.cores > 1) {
 			continue // the other tests need the machine
 		}
 		t.Run(load.name, func(t *testing.T) {
@@ -134,6 +146,9 @@ func lateWrites(writes string) (late map[uint64]int, all int) {
 }
 
 func TestJobUnderACPULimitKeepsItsTerm(t *testing.T) {
+	if runtime.NumCPU() < 2 {
+		t.Skip("it needs a processor to keep from the job")
+	}
 	t.Parallel()
 	for _, load := range overloads[:2] {
 		t.Run(load.name, func(t *testing.T) {
@@ -148,6 +163,30 @@ func TestJobUnderACPULimitKeepsItsTerm(t *testing.T) {
 				t.Errorf("the terms are %v", terms)
 			}
 		})
+	}
+}
+
+func TestCommandGivesUpOnlyAProcessorThatItsLimitLeavesIdle(t *testing.T) {
+	if runtime.NumCPU() < 2 || cpu.Stall() > 0 {
+		t.Skip("it needs two processors and no CPU limit")
+	}
+	c := newCluster(t)
+	// The command, its guard and its node each show where they may run.
+	const script = `for pid in $$ $PPID $(cut -d' ' -f4 /proc/$PPID/stat); do taskset --cpu-list --pid $pid | cut -d: -f2; done > got`
+	for cores, apart := range map[float64]bool{0: false, 0.5: true, 1: true, 1.5: false} {
+		c.through["solo"] = append(c.cgroup(cores), c.onProcessors(2)...)
+		both := c.through["solo"][len(c.through["solo"])-1]
+		c.launch("solo", c.command(t.Context(), "run", "--solo", "sh", "-c", script)).expectExit(0)
+		got, want := strings.Fields(c.read("got")), []string{both, both, both}
+		if own, other, _ := strings.Cut(both, ","); apart {
+			if got[0] == own {
+				own, other = other, own
+			}
+			want = []string{other, own, own}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with a limit of %v, the command, guard and node run on %q, want %q", cores, got, want)
+		}
 	}
 }
 

@@ -1,0 +1,10 @@
+package cpu
+
+// Class is how commands are scheduled. The guard is told it, since what the guard inherits is its caller's.
+type Class struct {
+	Nice  int
+	Limit Limit
+	// Allowed is every processor that caucus was given, and Commands those that it leaves to commands.
+	// Allowed is nil if there is no limit, and Commands if no processor is kept from them.
+	Allowed, Commands []int
+}

@@ -111,7 +111,7 @@ func (f *cronFlags) run(cmd *cobra.Command, lines []crontab.Job, logger *slog.Lo
 	if err = errors.Join(err, f.process.check()); err != nil {
 		return err
 	}
-	runner, err := f.process.startRunner(cmd.Flags(), &config, logger)
+	runner, err := f.process.startRunner(cmd.Flags(), &config, true, logger)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func run(cmd *cobra.Command, flags *runFlags, args []string, logger *slog.Logger
 	if err != nil {
 		return err
 	}
-	runner, err := flags.process.startRunner(cmd.Flags(), &config, logger)
+	runner, err := flags.process.startRunner(cmd.Flags(), &config, flags.hasWork(), logger)
 	switch {
 	case err == nil:
 		defer runner.Close()

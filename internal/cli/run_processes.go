@@ -51,12 +51,12 @@ func (f *processFlags) healthIsURL() bool {
 
 // startRunner starts the guard, and gives the node its grace and health check. Call it before the
 // node starts, and [job.Fit] after it if the node is to run commands.
-func (f *processFlags) startRunner(flags *pflag.FlagSet, config *caucus.Config, logger *slog.Logger) (*job.Runner, error) {
+func (f *processFlags) startRunner(flags *pflag.FlagSet, config *caucus.Config, hasWork bool, logger *slog.Logger) (*job.Runner, error) {
 	config.Grace, config.HealthTimeout = f.grace, f.healthTimeout+checkAllowance
 	if f.healthIsURL() {
 		config.Health = job.CheckURL(f.health, f.healthTimeout)
 	}
-	runner, err := job.NewRunner(job.Config{Env: withoutSettings(os.Environ(), flags), Grace: f.grace, Logger: logger})
+	runner, err := job.NewRunner(job.Config{Env: withoutSettings(os.Environ(), flags), Grace: f.grace, ChecksOnly: !hasWork, Logger: logger})
 	if err != nil || !f.healthIsCommand() {
 		return runner, err
 	}

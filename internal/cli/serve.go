@@ -47,7 +47,7 @@ func serve(cmd *cobra.Command, flags *nodeFlags, process *processFlags, logger *
 		logger.Warn("with --join this node is a client, with no vote; to make it a member, run 'caucus member add', and give it --peers and --data-dir")
 	}
 	if process.health != "" { // nothing else needs a guard
-		runner, err := process.startRunner(cmd.Flags(), &config, logger)
+		runner, err := process.startRunner(cmd.Flags(), &config, false, logger)
 		if err != nil {
 			return err
 		}

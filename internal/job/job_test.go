@@ -42,6 +42,27 @@ func TestMarginOutlastsALongStallOnEveryEngine(t *testing.T) {
 	}
 }
 
+func TestOnlyALongStallLengthensTheDefaultRideOutAndLease(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		given                 caucus.Config
+		stall, rideOut, lease time.Duration
+	}{
+		"no limit":         {},
+		"a short stall":    {stall: 200 * ms},
+		"a long stall":     {stall: 2000 * ms, rideOut: 2000 * ms, lease: 4500 * ms},
+		"a given ride-out": {given: caucus.Config{RideOut: 250 * ms}, stall: 2000 * ms, rideOut: 250 * ms},
+		"a bad stop time":  {given: caucus.Config{StopTime: -5000 * ms}, stall: 2000 * ms, rideOut: 2000 * ms},
+		"a given lease":    {given: caucus.Config{Lease: 1000 * ms}, stall: 2000 * ms, rideOut: 2000 * ms, lease: 1000 * ms},
+	} {
+		config := c.given
+		config.Solo = true
+		if fit(&config, time.Second, c.stall, false); config.RideOut != c.rideOut || config.Lease.Round(ms) != c.lease {
+			t.Errorf("%s: a ride-out of %v and a lease of %v", name, config.RideOut, config.Lease)
+		}
+	}
+}
+
 func TestLaterVariablesReplaceEarlierOnes(t *testing.T) {
 	if got := lastOfEach([]string{"A=1", "B=2", "A=3"}); !slices.Equal(got, []string{"B=2", "A=3"}) {
 		t.Errorf("got %v", got)

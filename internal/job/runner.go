@@ -45,8 +45,10 @@ type Config struct {
 	// Env is the environment of every command.
 	Env []string
 	// Grace is the time from SIGTERM to SIGKILL when a stop is planned. See [Fit].
-	Grace  time.Duration
-	Logger *slog.Logger
+	Grace time.Duration
+	// ChecksOnly says that no job will run, so no processor need be kept from one.
+	ChecksOnly bool
+	Logger     *slog.Logger
 }
 
 // Runner runs any number of commands at once, each under a term of its own. A process has at most one.
@@ -58,7 +60,7 @@ type Runner struct {
 // NewRunner starts the process's guard, which also proves the crash of each node that starts after it.
 // It passes SIGUSR1 and SIGUSR2 on to commands, and reaps orphans.
 func NewRunner(config Config) (*Runner, error) {
-	g, err := guard.Start(guard.Options{Commands: true, Env: config.Env})
+	g, err := guard.Start(guard.Options{Commands: true, Work: !config.ChecksOnly, Env: config.Env})
 	if err != nil {
 		return nil, err
 	}

@@ -22,12 +22,14 @@ const (
 	hookStopTime = 2 * time.Second
 	// The other engines' default stop times are at least that of engineLease, and have room for a stall of engineRoom.
 	engineLease, engineRoom = 5 * time.Second, 600 * time.Millisecond
+	// renewalRoom lets renewals be further apart. Under a small CPU limit they take a real share of the command's time.
+	renewalRoom = 320 * time.Millisecond
 	// releaseTime is added to the node's grace, so that a command which is killed at the end of its
 	// own still has its lease released.
 	releaseTime = time.Second
 )
 
-// Fit lengthens a node's grace, stop time and ride-out to suit commands that have the given grace, and
+// Fit lengthens a node's grace, stop time, ride-out and lease to suit commands that have the given grace, and
 // perhaps a hook to run after them.
 func Fit(config *caucus.Config, grace time.Duration, lossHook bool) {
 	fit(config, grace, cpu.Stall(), lossHook)
@@ -40,8 +42,11 @@ func fit(config *caucus.Config, grace, stall time.Duration, lossHook bool) {
 	} else if stall > engineRoom {
 		config.StopTime = fitStopTime(0, max(config.Lease, engineLease), stall, lossHook)
 	}
-	if builtIn && config.RideOut == 0 {
-		config.RideOut = max(session.DefaultRideOut, stall) // renewals wait for a turn as the guard does
+	if builtIn && config.RideOut == 0 && stall > session.DefaultRideOut {
+		config.RideOut = stall // renewals wait for a turn as the guard does
+		if config.Lease == 0 && config.StopTime > 0 {
+			config.Lease = min(election.Honoured(stall+config.StopTime+renewalRoom), time.Hour)
+		}
 	}
 	config.Grace = grace + releaseTime
 	if lossHook {

@@ -4,33 +4,38 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// reserveProcessor takes one processor from commands, if they can spend their whole quota on the rest.
+// Reserve does what [Prefer] does. It also keeps one processor from commands, if they can spend their
+// whole quota on the rest.
 //
 // A thread that wakes while its cgroup is throttled joins the end of its processor's queue, whatever
 // its priority. Each busy process there then has a turn first, so the wait grows with their number,
 // and no margin covers it. A processor that runs no command has no such queue.
-func (c *Class) reserveProcessor() (reserved []int) {
+var Reserve = sync.OnceValue(func() Class {
+	class := Prefer()
 	var allowed unix.CPUSet
-	if c.Limit.Quota == 0 || unix.SchedGetaffinity(0, &allowed) != nil {
-		return nil
+	if class.Limit.Quota == 0 || unix.SchedGetaffinity(0, &allowed) != nil {
+		return class
 	}
-	for id := 0; len(c.Allowed) < allowed.Count(); id++ {
+	for id := 0; len(class.Allowed) < allowed.Count(); id++ {
 		if allowed.IsSet(id) {
-			c.Allowed = append(c.Allowed, id)
+			class.Allowed = append(class.Allowed, id)
 		}
 	}
-	if c.Limit.Quota > c.Limit.Period*time.Duration(len(c.Allowed)-1) {
-		return nil
+	if class.Limit.Quota > class.Limit.Period*time.Duration(len(class.Allowed)-1) {
+		return class
 	}
-	i := rand.IntN(len(c.Allowed)) // so that the containers of a host do not all choose the same one
-	c.Commands = slices.Concat(c.Allowed[:i], c.Allowed[i+1:])
-	return c.Allowed[i : i+1]
-}
+	// Nodes under one limit must choose alike, and the containers of a host should not.
+	i := rand.New(rand.NewPCG(class.Limit.Cgroup, 0)).IntN(len(class.Allowed))
+	class.Commands = slices.Concat(class.Allowed[:i], class.Allowed[i+1:])
+	eachThread(func(id int) { confine(id, class.Allowed[i:i+1]) })
+	return class
+})
 
 // BindThread gives the calling goroutine a thread of its own for good, on the given processors if there are any.
 func BindThread(processors ...int) {

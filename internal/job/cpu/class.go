@@ -5,6 +5,6 @@ type Class struct {
 	Nice  int
 	Limit Limit
 	// Allowed is every processor that caucus was given, and Commands those that it leaves to commands.
-	// Allowed is nil if there is no limit, and Commands if no processor is kept from them.
+	// Only [Reserve] sets them: Allowed under a limit, and Commands if it keeps a processor.
 	Allowed, Commands []int
 }

@@ -6,4 +6,6 @@ func ownLimit() Limit { return Limit{} }
 
 func Prefer() Class { return Class{} }
 
+func Reserve() Class { return Class{} }
+
 func DedicateThread(Class) {}

@@ -7,9 +7,6 @@ const (
 	// Priority does not guarantee the first turn after a throttle, and a busy process that gets a turn
 	// keeps it until the next tick, so a small quota has only one or two turns in a period.
 	turnCost = 200 * time.Millisecond
-	// tick is how far each processor may overdraw the quota. Linux repays them in turn, so a thread
-	// may have to wait for all the others.
-	tick     = 4 * time.Millisecond
 	maxStall = 20 * time.Second
 )
 
@@ -19,6 +16,11 @@ type Limit struct {
 	Quota, Period time.Duration
 	// Processors is how many the cgroup can run on.
 	Processors int
+	// Tick is how far each processor may overdraw the quota. Linux repays them in turn, so a thread
+	// may have to wait for all the others.
+	Tick time.Duration
+	// Cgroup is the same for every process under the limit.
+	Cgroup uint64
 }
 
 // Stall returns how long the limit on this process may keep a thread waiting, or 0 if there is none.
@@ -29,8 +31,8 @@ func (l Limit) Stall() time.Duration {
 	if l.Quota == 0 {
 		return 0
 	}
-	periods := (max(turnCost, time.Duration(l.Processors)*tick) + l.Quota - 1) / l.Quota
-	return min(periods*l.Period, maxStall)
+	periods := int((max(turnCost, time.Duration(l.Processors)*l.Tick) + l.Quota - 1) / l.Quota)
+	return min(time.Duration(periods)*l.Period, maxStall)
 }
 
 // Burst returns how long into each period a cgroup runs that keeps all its processors busy.

@@ -25,32 +25,35 @@ const (
 // commands, but only under a CPU limit: there they compete with the rest of the host as a cgroup,
 // so they yield to nothing outside it.
 var Prefer = sync.OnceValue(func() Class {
+	class := Class{Limit: ownLimit()}
 	own, err := unix.SchedGetAttr(0, 0)
 	if err != nil {
-		return Class{}
+		return class
 	}
-	nice := int(own.Nice)
-	raised := max(nice-niceGap, minNice)
-	class := Class{Nice: nice, Limit: ownLimit()}
-	reserved := class.reserveProcessor()
+	class.Nice = int(own.Nice)
+	raised := max(class.Nice-niceGap, minNice)
 	if schedule(0, raised, shortSlice) != nil {
-		raised = nice
+		raised = class.Nice
 		if Stall() > 0 {
-			class.Nice = min(nice+niceGap, maxNice)
+			class.Nice = min(class.Nice+niceGap, maxNice)
 		}
 	}
-	// Both settings are a thread's, and a new thread inherits them. The second pass finds any that began in the first.
+	eachThread(func(id int) { _ = schedule(id, raised, shortSlice) }) // it may have ended
+	return class
+})
+
+// eachThread applies a setting that is a thread's own, and that a new thread inherits. The second
+// pass finds any thread that began in the first.
+func eachThread(apply func(id int)) {
 	for range 2 {
 		threads, _ := os.ReadDir("/proc/self/task")
 		for _, thread := range threads {
 			if id, err := strconv.Atoi(thread.Name()); err == nil {
-				_ = schedule(id, raised, shortSlice) // it may have ended
-				confine(id, reserved)
+				apply(id)
 			}
 		}
 	}
-	return class
-})
+}
 
 // DedicateThread gives the calling goroutine a thread of its own for good, scheduled as a command is.
 func DedicateThread(class Class) {

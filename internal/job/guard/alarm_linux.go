@@ -16,8 +16,10 @@ import (
 const (
 	// spareProcs lets a watchdog's thread run Go code at once, while others are kept waiting in theirs.
 	spareProcs = 4
-	// maxPhases is enough for any quota, since a cgroup that runs at all runs until the next tick.
-	maxPhases = 64
+	// Each phase costs a thread. They need be no closer than minPhaseGap, since Linux hands a
+	// processor its quota 5 ms at a time.
+	minPhaseGap = 4 * time.Millisecond
+	maxPhases   = 64
 )
 
 // alarm wakes one thread straight from the kernel. Its timers fire at once on waking from a suspend.
@@ -39,7 +41,7 @@ func newAlarms(class cpu.Class) (alarms []*alarm, err error) {
 	}
 	if alarms == nil {
 		alarms = []*alarm{{}}
-	} else if class.Commands == nil {
+	} else {
 		alarms = append(alarms, phasedAlarms(class.Limit)...)
 	}
 	runtime.GOMAXPROCS(len(alarms) + spareProcs)
@@ -55,14 +57,16 @@ func newAlarms(class cpu.Class) (alarms []*alarm, err error) {
 	return alarms, nil
 }
 
-// phasedAlarms are for a guard that shares all its processors with commands. A thread that wakes while
-// the cgroup is throttled waits behind every busy process, but one that wakes while it runs goes ahead
-// of them. It runs in the same part of each period, so of alarms that are spread evenly over the
-// period, one always rings in that part.
+// phasedAlarms are for when busy processes share all of the guard's processors. Even a reserved one is
+// shared if a command sets its own affinity, or the cpuset changes.
+//
+// A thread that wakes while the cgroup is throttled waits behind every busy process, but one that wakes
+// while it runs goes ahead of them. It runs in the same part of each period, so of alarms that are
+// spread evenly over the period, one always rings in that part.
 func phasedAlarms(limit cpu.Limit) (alarms []*alarm) {
-	count := min(2*limit.Period/limit.Burst(), maxPhases)
+	count := int(min(2*limit.Period/limit.Burst(), limit.Period/minPhaseGap, maxPhases))
 	for i := range count {
-		alarms = append(alarms, &alarm{period: limit.Period, phase: limit.Period * i / count})
+		alarms = append(alarms, &alarm{period: limit.Period, phase: limit.Period * time.Duration(i) / time.Duration(count)})
 	}
 	return alarms
 }

@@ -25,6 +25,8 @@ type Options struct {
 	// Commands lets the guard run plans. The calling process then adopts its orphans, and runs
 	// ahead of its commands. Without it the guard only proves a crash, and the caller is left as it is.
 	Commands bool
+	// Work says that plans will be more than health checks, and so may crowd out the guard.
+	Work bool
 	// Env is the guard's own environment.
 	Env []string
 }
@@ -71,7 +73,9 @@ func Start(options Options) (_ *Guard, err error) {
 
 func (g *Guard) connect() {
 	hello := order{Kind: orderHello, Commands: g.options.Commands}
-	if hello.Commands {
+	if g.options.Work {
+		hello.Class = cpu.Reserve()
+	} else if hello.Commands {
 		hello.Class = cpu.Prefer()
 	}
 	link, err := g.spawn()

@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/caucus/caucus/internal/job/tree"
+	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 func TestExitStatus(t *testing.T) {
@@ -99,6 +102,58 @@ func TestTreeIsKilledAtOnceWhenItsLeaseIsCut(t *testing.T) {
 	stop()
 	if got := f.finish(ended, nil); !got.Work.Expired {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTreeIsKilledWhileAnotherCommandHangsAsItStarts(t *testing.T) {
+	f, lease := newFixture(t), new(cutLease)
+	ended, stop := f.start(lease, Plan{Work: f.script(hardTree), Grace: time.Hour})
+	f.await("pids", 4)
+
+	// A lease on a file holds up whoever executes it, as a hung mount would.
+	path := filepath.Join(f.dir, "held")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	held, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		testserver.Missing(t, "cannot take a lease on a file: "+err.Error())
+	}
+	awaited := func() bool {
+		kind, _ := unix.FcntlInt(held.Fd(), unix.F_GETLEASE, 0)
+		return kind == unix.F_RDLCK // what the waiter asks it to become
+	}
+	hung, _ := f.start(longTerm(), Plan{Work: &tree.Command{Path: path, Args: []string{"held"}}})
+	for !awaited() {
+		time.Sleep(2 * time.Millisecond)
+	}
+
+	// A plan that is too late to start only makes garbage in the guard.
+	for range 32 {
+		late, _ := f.start(For(0), Plan{Work: &tree.Command{Stdin: make([]byte, 1<<20)}})
+		<-late
+	}
+	lease.cut.Store(true)
+	stop()
+	if got := f.finish(ended, nil); !got.Work.Expired || len(hung) > 0 {
+		t.Errorf("got %+v, and %d hung commands have ended", got, len(hung))
+	}
+}
+
+func TestGuardCollectsItsGarbage(t *testing.T) {
+	f := newFixture(t)
+	const plans, size = 200, 1 << 20
+	command := f.script("grep VmHWM /proc/$PPID/status > peak")
+	command.Stdin = make([]byte, size)
+	for range plans {
+		f.run(Plan{Work: command})
+	}
+	if kB, err := strconv.Atoi(f.words("peak")[1]); err != nil || kB<<10 > plans*size {
+		t.Errorf("the guard has kept all its input: %v", f.words("peak"))
 	}
 }
 

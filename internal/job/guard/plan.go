@@ -103,6 +103,9 @@ func (e *StartError) Error() string {
 	if e.notFound() {
 		return fmt.Sprintf("cannot run %q: it, or its interpreter, is not found; check the name and PATH", e.Name)
 	}
+	if errors.Is(e.Err, syscall.EAGAIN) {
+		return fmt.Sprintf("cannot run %q: there are too many processes and threads; raise pids.max, TasksMax or ulimit -u", e.Name)
+	}
 	return fmt.Sprintf("cannot run %q: %v; check that it is a program or has a #! line, and may be executed", e.Name, e.Err)
 }
 

@@ -14,12 +14,13 @@ import (
 )
 
 // Forest is the parent of any number of trees. It reaps every child of its process, so a process
-// that has one starts no other children.
+// that has one starts no other children. It also takes over when the process collects garbage.
 type Forest struct {
 	class   cpu.Class
 	forks   chan func()
 	exits   chan os.Signal
 	started chan struct{}
+	garbage *collector
 
 	mu      sync.Mutex
 	trees   map[*Tree]bool
@@ -37,7 +38,7 @@ func NewForest(class cpu.Class) (*Forest, error) {
 	}
 	f := &Forest{
 		class: class, forks: make(chan func()), exits: make(chan os.Signal, 1), started: make(chan struct{}, 1),
-		trees: map[*Tree]bool{}, roots: map[int]*Tree{}, unclaimed: map[int]syscall.WaitStatus{},
+		trees: map[*Tree]bool{}, roots: map[int]*Tree{}, unclaimed: map[int]syscall.WaitStatus{}, garbage: startCollector(),
 	}
 	signal.Notify(f.exits, syscall.SIGCHLD)
 	go func() {
@@ -60,8 +61,11 @@ func (f *Forest) Start(command Command) (*Tree, error) {
 	}
 	defer release()
 	result := make(chan error, 1)
+	f.garbage.paused.Lock()
 	f.forks <- func() { result <- f.fork(t, command, streams) }
-	if err := <-result; err != nil {
+	err = <-result
+	f.garbage.paused.Unlock()
+	if err != nil {
 		return nil, err
 	}
 	if !t.check {
@@ -117,6 +121,7 @@ func (f *Forest) reapForever() {
 		if lingering := f.settle(); lingering && orphanPoll > 0 {
 			time.AfterFunc(orphanPoll, f.recheck)
 		}
+		f.garbage.nudge()
 	}
 }
 

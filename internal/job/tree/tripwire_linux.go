@@ -149,6 +149,7 @@ func (f *Forest) scanForever() {
 				rest = min(time.Duration(share*int64(processorTime()-before)), 2*rest+10*firstScan)
 				due = time.After(max(rest, min(time.Since(began), steadyScan)))
 			}
+			f.garbage.collectIfDue() // so that scans do not fill the memory while a fork hangs
 		}
 	}
 }

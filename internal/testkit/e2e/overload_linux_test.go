@@ -30,6 +30,7 @@ var overloads = []overload{
 	{name: "limit", cores: 0.1, workers: 256, privileged: true},
 	{name: "limit-unprivileged", cores: 0.1, workers: 256},
 	{name: "limit-one-processor", cores: 0.1, workers: 256, processors: 1},
+	{name: "limit-own-affinity", cores: 0.1, workers: 256, spreads: true},
 	{name: "limit-of-most-processors", cores: 1.2, workers: 256, processors: 2},
 	{name: "busy", workers: 128, privileged: true},
 	{name: "busy-unprivileged", workers: 128},
@@ -40,7 +41,8 @@ type overload struct {
 	cores      float64
 	workers    int
 	privileged bool
-	processors int // 0 is all that the host has
+	processors int  // 0 is all that the host has
+	spreads    bool // whether the job takes back the processor that is kept from it
 }
 
 func (o overload) apply(c *cluster) {
@@ -63,8 +65,12 @@ func (o overload) apply(c *cluster) {
 // command is a job whose first instruction writes its token, and whose workers go on writing it.
 // They are deaf to SIGTERM, and all start together.
 func (o overload) command() []string {
+	spread := ""
+	if o.spreads {
+		spread = "taskset --cpu-list --pid 0-1023 $$ > /dev/null"
+	}
 	return []string{"--", "sh", "-c", `echo $CAUCUS_TOKEN >> writes
-trap '' TERM
+trap '' TERM; ` + spread + `
 echo $CAUCUS_NODE $CAUCUS_TOKEN $$ $PPID true >> terms
 mkfifo gate.$CAUCUS_TOKEN; exec 3<> gate.$CAUCUS_TOKEN
 for worker in $(seq $0); do
@@ -190,6 +196,24 @@ func TestCommandGivesUpOnlyAProcessorThatItsLimitLeavesIdle(t *testing.T) {
 	}
 }
 
+func TestOnlyNodesWithWorkKeepAProcessorAndUnderOneLimitTheSame(t *testing.T) {
+	if runtime.NumCPU() < 2 {
+		t.Skip("it needs two processors")
+	}
+	c := newCluster(t)
+	c.through["solo"] = append(c.cgroup(1), c.onProcessors(2)...)
+	both := c.through["solo"][len(c.through["solo"])-1]
+	const script = `taskset --cpu-list --pid $$ | cut -d: -f2 >> `
+	for range 8 {
+		c.launch("solo", c.command(t.Context(), "run", "--solo", "sh", "-c", script+"commands")).expectExit(0)
+	}
+	if got := strings.Fields(c.read("commands")); len(got) != 8 || len(slices.Compact(got)) != 1 {
+		t.Errorf("the commands ran on %q", c.read("commands"))
+	}
+	c.launch("solo", c.command(t.Context(), "run", "--solo", "--health", script+"checks"))
+	c.awaitText("checks", both)
+}
+
 // TestThroughput divides the processor time of a leader between its job, its guard and its node. The
 // job would get whatever the other two take, since it is never idle.
 func TestThroughput(t *testing.T) {
@@ -198,6 +222,9 @@ func TestThroughput(t *testing.T) {
 	}
 	for _, load := range overloads {
 		t.Run(load.name, func(t *testing.T) {
+			if load.processors == 1 || load.spreads {
+				t.Skip("with no processor kept from them, so many workers cost the job its term")
+			}
 			c := newSerialCluster(t, "a", "b", "c")
 			load.apply(c)
 			for _, name := range c.names() {

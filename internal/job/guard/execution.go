@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -106,13 +107,21 @@ func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
 	if getsSignals {
 		e.signals.expectWork()
 	}
-	t, err := e.forest.Start(*command)
+	var started atomic.Pointer[tree.Tree]
+	w := e.watchdog.watch(e.before(e.plan.workLead()), func() {
+		if t := started.Load(); t != nil {
+			t.Strike()
+		}
+	})
+	defer w.cancel()
+	t, err := e.forest.Start(*command, w.struck)
 	if err != nil {
-		e.signals.setWork(nil)
+		if e.signals.setWork(nil); w.expired() {
+			return nil, Outcome{Expired: true}
+		}
 		return nil, startFailure(err)
 	}
-	w := e.watchdog.watch(e.before(e.plan.workLead()), t.Strike)
-	defer w.cancel()
+	started.Store(t)
 	if getsSignals {
 		e.signals.setWork(t)
 	}
@@ -170,7 +179,7 @@ func (e *execution) await(t *tree.Tree, w *watch) (finished bool) {
 // runLoss gives the hook the rest of the lease. A hook that starts too late for that, as after a
 // pause of the whole host, still gets half its time: it undoes what Gain did, which would otherwise stay.
 func (e *execution) runLoss() Outcome {
-	t, err := e.forest.Start(*e.plan.Loss)
+	t, err := e.forest.Start(*e.plan.Loss, nil)
 	if err != nil {
 		return startFailure(err)
 	}

@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/caucus/caucus/internal/job/tree"
+	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 // hardTree has a child, a grandchild and an orphan in its own session, all deaf to SIGTERM.
@@ -97,6 +100,32 @@ func (f fixture) start(lease Lease, plan Plan) (ended <-chan ending, stop func()
 		endings <- ending{result, err}
 	}()
 	return endings, stop
+}
+
+// startHung starts a command that hangs as it is executed, as one on a hung mount would. It waits for
+// a lease on its file, which Linux breaks after 45 s. It then writes to the file log.
+func (f fixture) startHung(lease Lease) (ended <-chan ending, stop func()) {
+	f.Helper()
+	path := filepath.Join(f.dir, "held")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\necho started >> \"$1\"/log\n"), 0o700); err != nil {
+		f.Fatal(err)
+	}
+	held, err := os.Open(path)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(func() { _ = held.Close() })
+	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		testserver.Missing(f, "cannot take a lease on a file: "+err.Error())
+	}
+	ended, stop = f.start(lease, Plan{Work: &tree.Command{Path: path, Args: []string{"held", f.dir}}})
+	for ; len(ended) == 0; time.Sleep(2 * time.Millisecond) {
+		if wanted, _ := unix.FcntlInt(held.Fd(), unix.F_GETLEASE, 0); wanted == unix.F_RDLCK {
+			return ended, stop
+		}
+	}
+	f.Fatalf("the command did not hang: %+v", <-ended)
+	return nil, nil
 }
 
 func (f fixture) run(plan Plan) ending {

@@ -13,10 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/caucus/caucus/internal/job/tree"
-	"github.com/caucus/caucus/internal/testkit/testserver"
 )
 
 func TestExitStatus(t *testing.T) {
@@ -109,28 +106,7 @@ func TestTreeIsKilledWhileAnotherCommandHangsAsItStarts(t *testing.T) {
 	f, lease := newFixture(t), new(cutLease)
 	ended, stop := f.start(lease, Plan{Work: f.script(hardTree), Grace: time.Hour})
 	f.await("pids", 4)
-
-	// A lease on a file holds up whoever executes it, as a hung mount would.
-	path := filepath.Join(f.dir, "held")
-	if err := os.WriteFile(path, []byte("#!/bin/sh\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	held, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer held.Close()
-	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
-		testserver.Missing(t, "cannot take a lease on a file: "+err.Error())
-	}
-	awaited := func() bool {
-		kind, _ := unix.FcntlInt(held.Fd(), unix.F_GETLEASE, 0)
-		return kind == unix.F_RDLCK // what the waiter asks it to become
-	}
-	hung, _ := f.start(longTerm(), Plan{Work: &tree.Command{Path: path, Args: []string{"held"}}})
-	for !awaited() {
-		time.Sleep(2 * time.Millisecond)
-	}
+	hung, _ := f.startHung(longTerm())
 
 	// A plan that is too late to start only makes garbage in the guard.
 	for range 32 {
@@ -144,6 +120,22 @@ func TestTreeIsKilledWhileAnotherCommandHangsAsItStarts(t *testing.T) {
 	}
 }
 
+func TestNoCommandStartsLateBecauseOneHangsAsItStarts(t *testing.T) {
+	f, lease := newFixture(t), new(cutLease)
+	hung, stop := f.startHung(lease)
+	queued, _ := f.start(For(100*time.Millisecond), Plan{Work: f.script("echo started >> log")})
+	later, _ := f.start(For(300*time.Millisecond), Plan{})
+	<-later // so the guard has seen the shorter lease end
+	lease.cut.Store(true)
+	stop()
+	for _, ended := range []<-chan ending{hung, queued} {
+		if got := f.finish(ended, nil); !got.Work.Expired {
+			t.Errorf("got %+v", got)
+		}
+	}
+	f.expectWords("log", "")
+}
+
 func TestGuardCollectsItsGarbage(t *testing.T) {
 	f := newFixture(t)
 	const plans, size = 200, 1 << 20
@@ -152,8 +144,12 @@ func TestGuardCollectsItsGarbage(t *testing.T) {
 	for range plans {
 		f.run(Plan{Work: command})
 	}
+	check := f.script(fmt.Sprint("head -c ", 2*plans*size, " /dev/zero"))
+	check.Check = true
+	f.run(Plan{Work: check})
+	f.run(Plan{Work: command})
 	if kB, err := strconv.Atoi(f.words("peak")[1]); err != nil || kB<<10 > plans*size {
-		t.Errorf("the guard has kept all its input: %v", f.words("peak"))
+		t.Errorf("the guard has kept all its input, or a check's output: %v", f.words("peak"))
 	}
 }
 

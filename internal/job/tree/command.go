@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -132,7 +133,7 @@ func tail(pipe io.ReadCloser) string {
 	for buffer := make([]byte, 4*outputLimit); ; {
 		size, err := pipe.Read(buffer)
 		kept = append(kept, buffer[:size]...)
-		kept = kept[max(0, len(kept)-outputLimit):]
+		kept = slices.Delete(kept, 0, max(0, len(kept)-outputLimit)) // in place, so that much output makes no garbage
 		if err != nil {
 			return string(kept)
 		}

@@ -52,20 +52,16 @@ func NewForest(class cpu.Class) (*Forest, error) {
 	return f, nil
 }
 
-// Start returns once the command has been executed.
-func (f *Forest) Start(command Command) (*Tree, error) {
+// Start returns once the command has been executed. If tooLate is closed meanwhile, the command
+// is killed before that, or Start fails.
+func (f *Forest) Start(command Command, tooLate <-chan struct{}) (*Tree, error) {
 	t := &Tree{progress: newProgress(), forest: f, check: command.Check, ownGroup: command.Group == 0, asked: map[int]bool{}}
 	streams, release, err := t.openStreams(command)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	result := make(chan error, 1)
-	f.garbage.paused.Lock()
-	f.forks <- func() { result <- f.fork(t, command, streams) }
-	err = <-result
-	f.garbage.paused.Unlock()
-	if err != nil {
+	if err := f.forkInTime(t, command, streams, tooLate); err != nil {
 		return nil, err
 	}
 	if !t.check {
@@ -77,7 +73,30 @@ func (f *Forest) Start(command Command) (*Tree, error) {
 	return t, nil
 }
 
-// fork holds no lock while the command starts, which is slow on a busy host.
+func (f *Forest) forkInTime(t *Tree, command Command, streams []*os.File, tooLate <-chan struct{}) (err error) {
+	f.garbage.paused.Lock()
+	defer f.garbage.paused.Unlock()
+	if isClosed(tooLate) { // it may have waited for a slow fork
+		return syscall.ECANCELED
+	}
+	done := make(chan struct{})
+	f.forks <- func() {
+		defer close(done)
+		err = f.fork(t, command, streams)
+	}
+	select {
+	case <-done:
+	case <-tooLate:
+		killUntil(func() bool { return isClosed(done) }, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			signalAll(f.lineage.list(false).of(t), syscall.SIGKILL) // its ID is not known yet, but it has its mark
+		}, done)
+	}
+	return err
+}
+
+// fork leaves the forest unlocked while the command starts, which is slow on a busy host.
 func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
 	f.mu.Lock()
 	f.forking = true

@@ -35,7 +35,7 @@ type Tree struct {
 }
 
 // Start returns once the command has been executed.
-func (*Forest) Start(command Command) (*Tree, error) {
+func (*Forest) Start(command Command, _ <-chan struct{}) (*Tree, error) {
 	t := &Tree{progress: newProgress()}
 	streams, release, err := t.openStreams(command)
 	if err != nil {

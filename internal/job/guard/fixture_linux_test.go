@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -103,7 +104,7 @@ func (f fixture) start(lease Lease, plan Plan) (ended <-chan ending, stop func()
 }
 
 // startHung starts a command that hangs as it is executed, as one on a hung mount would. It waits for
-// a lease on its file, which Linux breaks after 45 s. It then writes to the file log.
+// a lease on its file. Linux breaks that after 45 s, and the test fails if it has lasted until then.
 func (f fixture) startHung(lease Lease) (ended <-chan ending, stop func()) {
 	f.Helper()
 	path := filepath.Join(f.dir, "held")
@@ -118,6 +119,11 @@ func (f fixture) startHung(lease Lease) (ended <-chan ending, stop func()) {
 	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
 		testserver.Missing(f, "cannot take a lease on a file: "+err.Error())
 	}
+	f.Cleanup(func() {
+		if _, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); !errors.Is(err, syscall.EWOULDBLOCK) {
+			f.Errorf("the test waited out the hang (%v)", err)
+		}
+	})
 	ended, stop = f.start(lease, Plan{Work: &tree.Command{Path: path, Args: []string{"held", f.dir}}})
 	for ; len(ended) == 0; time.Sleep(2 * time.Millisecond) {
 		if wanted, _ := unix.FcntlInt(held.Fd(), unix.F_GETLEASE, 0); wanted == unix.F_RDLCK {

@@ -26,7 +26,9 @@ const (
 type alarm struct {
 	processors []int // where its thread may run; nil is anywhere
 	// If period is not 0, it rings only at phase into each period.
-	period, phase     time.Duration
+	period, phase time.Duration
+	// ahead makes it ring well before those with a phase, so that its thread can postpone them.
+	ahead             bool
 	timer, interrupts int
 	// resumer is a timer that sends SIGCONT, so the deadline holds if the guard and its caller are both stopped.
 	resumer int32
@@ -37,7 +39,7 @@ type alarm struct {
 // another. With a thread on each, wherever the command can run, the guard can.
 func newAlarms(class cpu.Class) (alarms []*alarm, err error) {
 	for _, id := range class.Allowed {
-		alarms = append(alarms, &alarm{processors: []int{id}})
+		alarms = append(alarms, &alarm{processors: []int{id}, ahead: true})
 	}
 	if alarms == nil {
 		alarms = []*alarm{{}}
@@ -85,16 +87,27 @@ func (a *alarm) createResumer() {
 // bind gives the calling goroutine a thread of its own, on the alarm's processor.
 func (a *alarm) bind() { cpu.BindThread(a.processors...) }
 
+func (a *alarm) phased() bool { return a.period != 0 }
+
 // sleep returns at until, or earlier. An alarm with a phase may be late by up to its period.
 func (a *alarm) sleep(until clock.Time) {
+	a.set(until)
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(a.timer), Events: unix.POLLIN}, {Fd: int32(a.interrupts), Events: unix.POLLIN}}, -1)
+	_, _ = unix.Read(a.interrupts, make([]byte, 8))
+}
+
+// set changes when a sleep ends. Any thread may call it.
+func (a *alarm) set(until clock.Time) {
 	var setting unix.ItimerSpec // zero turns a timer off
 	if until != clock.Never {
 		// A time daemon may slow the timers' clock by a tenth, so a long wait is set short and set again.
 		left := until.Sub(clock.Now())
 		if left > 50*time.Millisecond {
-			left -= left / 8
+			if left -= left / 8; a.ahead {
+				left -= left / 8
+			}
 		}
-		if a.period != 0 {
+		if a.phased() {
 			var now unix.Timespec
 			_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the limit's periods follow this clock
 			left = a.inPhase(time.Duration(now.Nano()), left)
@@ -104,8 +117,6 @@ func (a *alarm) sleep(until clock.Time) {
 	// An interruption is only an early return, and nothing else can fail on a timer that exists.
 	_ = unix.TimerfdSettime(a.timer, 0, &setting, nil)
 	_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(a.resumer), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(a.timer), Events: unix.POLLIN}, {Fd: int32(a.interrupts), Events: unix.POLLIN}}, -1)
-	_, _ = unix.Read(a.interrupts, make([]byte, 8))
 }
 
 // inPhase lengthens a wait until it ends at the alarm's phase.

@@ -18,6 +18,10 @@ func newAlarms(cpu.Class) ([]*alarm, error) { return []*alarm{{make(chan struct{
 
 func (*alarm) bind() {}
 
+func (*alarm) phased() bool { return false }
+
+func (*alarm) set(clock.Time) {} // only a phased alarm is set by another thread
+
 // sleep returns at until, or earlier.
 func (a *alarm) sleep(until clock.Time) {
 	var due <-chan time.Time

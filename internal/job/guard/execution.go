@@ -55,7 +55,7 @@ func (e *execution) run(lossOnly bool) (result Result) {
 	if e.plan.Gain != nil {
 		var gain *tree.Tree
 		if gain, result.Gain = e.runUntilExit(e.plan.Gain); gain != nil {
-			defer e.watchdog.watch(e.before(e.plan.Margin), gain.Strike).cancel()
+			defer e.watchdog.watch(e.before(e.plan.Margin), gain.Strike, false).cancel()
 			defer gain.Kill()
 		}
 	}
@@ -80,7 +80,7 @@ func (e *execution) late() bool {
 
 func (e *execution) runWork() Outcome {
 	if e.plan.Work == nil {
-		w := e.watchdog.watch(e.before(e.plan.workLead()), func() {})
+		w := e.watchdog.watch(e.before(e.plan.workLead()), func() {}, false)
 		defer w.cancel()
 		select {
 		case <-e.stop:
@@ -112,7 +112,7 @@ func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
 		if t := started.Load(); t != nil {
 			t.Strike()
 		}
-	})
+	}, command.Check)
 	defer w.cancel()
 	t, err := e.forest.Start(*command, w.struck)
 	if err != nil {
@@ -185,7 +185,7 @@ func (e *execution) runLoss() Outcome {
 	}
 	now, leaseEnd := clock.Now(), e.before(e.plan.Margin)
 	earliest, latest := now.Add(e.plan.LossTime/2), now.Add(max(e.plan.Grace, e.plan.LossTime))
-	w := e.watchdog.watch(func() clock.Time { return min(max(leaseEnd(), earliest), latest) }, t.Strike)
+	w := e.watchdog.watch(func() clock.Time { return min(max(leaseEnd(), earliest), latest) }, t.Strike, false)
 	defer w.cancel()
 	select {
 	case <-t.Exited():

@@ -37,7 +37,7 @@ func serve(memory *shared, orders <-chan order, send func(report)) (proof order)
 				e.requestStop()
 			}
 		case orderCut:
-			s.watchdog.review(0)
+			s.watchdog.review(0, false)
 		case orderSignal:
 			for _, e := range executions {
 				e.signals.pass(o.Signal)

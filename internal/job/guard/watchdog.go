@@ -15,6 +15,8 @@ type watchdog struct {
 	threads []*watcher
 	mu      sync.Mutex // orders changes to watches
 	watches atomic.Pointer[[]*watch]
+	// reviews counts the changes that may have brought a term's end forward.
+	reviews atomic.Uint64
 }
 
 // watcher is one thread of a watchdog.
@@ -29,6 +31,8 @@ type watch struct {
 	at     func() clock.Time
 	strike func()
 	cancel func()
+	// check marks a health check's time-out. No term rests on it, so it wakes no phased alarm.
+	check bool
 	// struck is closed after the strike.
 	struck      chan struct{}
 	begun, done atomic.Bool
@@ -52,22 +56,25 @@ func startWatchdog(class cpu.Class) (*watchdog, error) {
 	return d, nil
 }
 
-func (d *watchdog) watch(at func() clock.Time, strike func()) *watch {
-	w := &watch{at: at, strike: strike, struck: make(chan struct{})}
+func (d *watchdog) watch(at func() clock.Time, strike func(), check bool) *watch {
+	w := &watch{at: at, strike: strike, check: check, struck: make(chan struct{})}
 	w.cancel = func() {
 		d.change(func(all []*watch) []*watch {
 			return slices.DeleteFunc(all, func(other *watch) bool { return other == w })
 		})
 	}
 	d.change(func(all []*watch) []*watch { return append(all, w) })
-	d.review(at())
+	d.review(at(), check)
 	return w
 }
 
 // review has the watches looked at again, by each thread that would sleep past the given time.
-func (d *watchdog) review(by clock.Time) {
+func (d *watchdog) review(by clock.Time, check bool) {
+	if !check {
+		d.reviews.Add(1)
+	}
 	for _, thread := range d.threads {
-		if by < thread.wakeAt.get() {
+		if by < thread.wakeAt.get() && (!check || !thread.alarm.phased()) {
 			thread.alarm.interrupt()
 		}
 	}
@@ -83,13 +90,16 @@ func (d *watchdog) patrol(thread *watcher) {
 	thread.alarm.bind()
 	for {
 		thread.wakeAt.Store(int64(clock.Never))
-		now, next := clock.Now(), clock.Never
+		reviews, now := d.reviews.Load(), clock.Now()
+		nextEnd, nextCheck := clock.Never, clock.Never
 		var struck []*watch
 		for _, w := range *d.watches.Load() {
 			switch at := w.at(); {
 			case w.done.Load():
+			case at > now && w.check:
+				nextCheck = min(nextCheck, at)
 			case at > now:
-				next = min(next, at)
+				nextEnd = min(nextEnd, at)
 			default:
 				w.begun.Store(true)
 				w.strike()
@@ -101,7 +111,28 @@ func (d *watchdog) patrol(thread *watcher) {
 				close(w.struck)
 			}
 		}
+		next := nextEnd
+		if !thread.alarm.phased() {
+			d.postpone(nextEnd, reviews)
+			next = min(nextEnd, nextCheck)
+		}
 		thread.wakeAt.Store(int64(next))
 		thread.alarm.sleep(next)
+	}
+}
+
+// postpone moves the phased alarms on to a later end, as their own threads would on waking. They are
+// many, and waking them for each lease would take a real share of a small CPU limit.
+//
+// A review since the end was worked out may have brought it forward. One that comes later sees the new wakeAt.
+func (d *watchdog) postpone(end clock.Time, reviews uint64) {
+	for _, thread := range d.threads {
+		was := thread.wakeAt.get()
+		if !thread.alarm.phased() || was >= end || d.reviews.Load() != reviews || !thread.wakeAt.CompareAndSwap(int64(was), int64(end)) {
+			continue
+		}
+		if thread.alarm.set(end); d.reviews.Load() != reviews {
+			thread.alarm.interrupt()
+		}
 	}
 }

@@ -100,6 +100,9 @@ func (a *alarm) sleep(until clock.Time) {
 func (a *alarm) set(until clock.Time) {
 	var setting unix.ItimerSpec // zero turns a timer off
 	if until != clock.Never {
+		// The setting is absolute, so it is no later if this thread is throttled before it is made.
+		var boot unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot)
 		// A time daemon may slow the timers' clock by a tenth, so a long wait is set short and set again.
 		left := until.Sub(clock.Now())
 		if left > 50*time.Millisecond {
@@ -112,11 +115,11 @@ func (a *alarm) set(until clock.Time) {
 			_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the limit's periods follow this clock
 			left = a.inPhase(time.Duration(now.Nano()), left)
 		}
-		setting.Value = unix.NsecToTimespec(max(int64(left), 1))
+		setting.Value = unix.NsecToTimespec(boot.Nano() + max(int64(left), 1))
 	}
 	// An interruption is only an early return, and nothing else can fail on a timer that exists.
-	_ = unix.TimerfdSettime(a.timer, 0, &setting, nil)
-	_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(a.resumer), 0, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
+	_ = unix.TimerfdSettime(a.timer, unix.TFD_TIMER_ABSTIME, &setting, nil)
+	_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(a.resumer), unix.TIMER_ABSTIME, uintptr(unsafe.Pointer(&setting)), 0, 0, 0)
 }
 
 // inPhase lengthens a wait until it ends at the alarm's phase.

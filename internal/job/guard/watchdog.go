@@ -128,11 +128,15 @@ func (d *watchdog) patrol(thread *watcher) {
 func (d *watchdog) postpone(end clock.Time, reviews uint64) {
 	for _, thread := range d.threads {
 		was := thread.wakeAt.get()
-		if !thread.alarm.phased() || was >= end || d.reviews.Load() != reviews || !thread.wakeAt.CompareAndSwap(int64(was), int64(end)) {
-			continue
+		if thread.alarm.phased() && was < end && d.reviews.Load() == reviews && thread.wakeAt.CompareAndSwap(int64(was), int64(end)) {
+			d.setAlarm(thread, end, reviews)
 		}
-		if thread.alarm.set(end); d.reviews.Load() != reviews {
-			thread.alarm.interrupt()
-		}
+	}
+}
+
+// setAlarm sets another thread's alarm. It wakes that thread if an earlier setting may have been overwritten.
+func (d *watchdog) setAlarm(thread *watcher, end clock.Time, reviews uint64) {
+	if thread.alarm.set(end); d.reviews.Load() != reviews || thread.wakeAt.get() != end {
+		thread.alarm.interrupt()
 	}
 }

@@ -45,4 +45,10 @@ func TestPhasedAlarmIsPostponedOnlyOnCurrentKnowledge(t *testing.T) {
 	d.postpone(day(4), 1)
 	d.review(day(3), false)
 	expect("after a shorter term began", 4, true)
+
+	thread.wakeAt.Store(int64(day(3)))
+	d.setAlarm(thread, day(5), 2)
+	if _, err := unix.Read(thread.alarm.interrupts, make([]byte, 8)); err != nil {
+		t.Errorf("the thread was not woken, though it had just set its own alarm earlier: %v", err)
+	}
 }

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -107,21 +106,15 @@ func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
 	if getsSignals {
 		e.signals.expectWork()
 	}
-	var started atomic.Pointer[tree.Tree]
-	w := e.watchdog.watch(e.before(e.plan.workLead()), func() {
-		if t := started.Load(); t != nil {
-			t.Strike()
-		}
-	}, command.Check)
+	t := e.forest.NewTree()
+	w := e.watchdog.watch(e.before(e.plan.workLead()), t.Strike, command.Check)
 	defer w.cancel()
-	t, err := e.forest.Start(*command, w.struck)
-	if err != nil {
+	if err := t.Start(*command, w.struck); err != nil {
 		if e.signals.setWork(nil); w.expired() {
 			return nil, Outcome{Expired: true}
 		}
 		return nil, startFailure(err)
 	}
-	started.Store(t)
 	if getsSignals {
 		e.signals.setWork(t)
 	}
@@ -179,8 +172,8 @@ func (e *execution) await(t *tree.Tree, w *watch) (finished bool) {
 // runLoss gives the hook the rest of the lease. A hook that starts too late for that, as after a
 // pause of the whole host, still gets half its time: it undoes what Gain did, which would otherwise stay.
 func (e *execution) runLoss() Outcome {
-	t, err := e.forest.Start(*e.plan.Loss, nil)
-	if err != nil {
+	t := e.forest.NewTree()
+	if err := t.Start(*e.plan.Loss, nil); err != nil {
 		return startFailure(err)
 	}
 	now, leaseEnd := clock.Now(), e.before(e.plan.Margin)

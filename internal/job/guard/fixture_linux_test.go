@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/caucus/caucus/internal/job/tree"
 	"github.com/caucus/caucus/internal/testkit/testserver"
 )
@@ -103,30 +101,19 @@ func (f fixture) start(lease Lease, plan Plan) (ended <-chan ending, stop func()
 	return endings, stop
 }
 
-// startHung starts a command that hangs as it is executed, as one on a hung mount would. It waits for
-// a lease on its file. Linux breaks that after 45 s, and the test fails if it has lasted until then.
+// startHung starts a command that hangs as it is executed, and would then write to the file log.
+// The test fails if it has lasted until the hang ended by itself.
 func (f fixture) startHung(lease Lease) (ended <-chan ending, stop func()) {
 	f.Helper()
-	path := filepath.Join(f.dir, "held")
-	if err := os.WriteFile(path, []byte("#!/bin/sh\necho started >> \"$1\"/log\n"), 0o700); err != nil {
-		f.Fatal(err)
-	}
-	held, err := os.Open(path)
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Cleanup(func() { _ = held.Close() })
-	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
-		testserver.Missing(f, "cannot take a lease on a file: "+err.Error())
-	}
+	script := testserver.NewHungScript(f, `echo started >> "$1"/log`)
 	f.Cleanup(func() {
-		if _, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if _, err := os.OpenFile(script.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0); !errors.Is(err, syscall.EWOULDBLOCK) {
 			f.Errorf("the test waited out the hang (%v)", err)
 		}
 	})
-	ended, stop = f.start(lease, Plan{Work: &tree.Command{Path: path, Args: []string{"held", f.dir}}})
+	ended, stop = f.start(lease, Plan{Work: &tree.Command{Path: script.Path, Args: []string{"held", f.dir}}})
 	for ; len(ended) == 0; time.Sleep(2 * time.Millisecond) {
-		if wanted, _ := unix.FcntlInt(held.Fd(), unix.F_GETLEASE, 0); wanted == unix.F_RDLCK {
+		if script.Awaited() {
 			return ended, stop
 		}
 	}

@@ -52,17 +52,23 @@ func NewForest(class cpu.Class) (*Forest, error) {
 	return f, nil
 }
 
-// Start returns once the command has been executed. If tooLate is closed meanwhile, the command
-// is killed before that, or Start fails.
-func (f *Forest) Start(command Command, tooLate <-chan struct{}) (*Tree, error) {
-	t := &Tree{progress: newProgress(), forest: f, check: command.Check, ownGroup: command.Group == 0, asked: map[int]bool{}}
+// NewTree returns a tree that has no process yet, so that it can be watched before it starts.
+func (f *Forest) NewTree() *Tree {
+	return &Tree{progress: newProgress(), forest: f, asked: map[int]bool{}}
+}
+
+// Start returns once the command has been executed. If the tree is struck meanwhile, Start fails
+// or the command is killed as it begins. On Linux, closing tooLate also kills it while it is starting.
+func (t *Tree) Start(command Command, tooLate <-chan struct{}) error {
+	f := t.forest
+	t.check, t.ownGroup = command.Check, command.Group == 0
 	streams, release, err := t.openStreams(command)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
 	if err := f.forkInTime(t, command, streams, tooLate); err != nil {
-		return nil, err
+		return err
 	}
 	if !t.check {
 		select {
@@ -70,15 +76,16 @@ func (f *Forest) Start(command Command, tooLate <-chan struct{}) (*Tree, error) 
 		default:
 		}
 	}
-	return t, nil
+	return nil
 }
+
+// maxStartKills takes about ten seconds. A command that is still starting then is stuck in the kernel
+// with SIGKILL pending, and more searches would only make garbage that cannot be collected.
+const maxStartKills = 40
 
 func (f *Forest) forkInTime(t *Tree, command Command, streams []*os.File, tooLate <-chan struct{}) (err error) {
 	f.garbage.paused.Lock()
 	defer f.garbage.paused.Unlock()
-	if isClosed(tooLate) { // it may have waited for a slow fork
-		return syscall.ECANCELED
-	}
 	done := make(chan struct{})
 	f.forks <- func() {
 		defer close(done)
@@ -87,11 +94,16 @@ func (f *Forest) forkInTime(t *Tree, command Command, streams []*os.File, tooLat
 	select {
 	case <-done:
 	case <-tooLate:
-		killUntil(func() bool { return isClosed(done) }, func() {
+		kills := 0
+		killUntil(func() bool { return isClosed(done) || kills == maxStartKills }, func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			signalAll(f.lineage.list(false).of(t), syscall.SIGKILL) // its ID is not known yet, but it has its mark
+			if found := f.lineage.list(false).of(t); len(found) > 0 { // its ID is not known yet, but it has its mark
+				signalAll(withDescendants(found), syscall.SIGKILL)
+				kills++
+			}
 		}, done)
+		<-done
 	}
 	return err
 }
@@ -103,10 +115,13 @@ func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
 	f.lineage.begin(t)
 	f.mu.Unlock()
 
-	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{
-		Env: command.Env, Sys: commandAttributes(command.Group),
-		Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
-	})
+	pid, err := 0, error(syscall.ECANCELED)
+	if !t.struck.Load() { // it may have waited for a slow fork, or for a processor
+		pid, err = syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{
+			Env: command.Env, Sys: commandAttributes(command.Group),
+			Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
+		})
+	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -117,7 +132,9 @@ func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
 		return err
 	}
 	t.root, f.trees[t] = pid, true
-	t.tripwires.add(t.Target())
+	if t.tripwires.add(t.Target()); t.struck.Load() {
+		t.Strike() // the first had no target
+	}
 	if status, ended := f.unclaimed[pid]; ended {
 		t.status = &status
 		f.recheck()

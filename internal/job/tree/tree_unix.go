@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"sync/atomic"
 	"syscall"
 )
 
@@ -14,6 +15,7 @@ type Tree struct {
 	root            int
 	check, ownGroup bool
 	tripwires       tripwires
+	struck          atomic.Bool
 	asked           map[int]bool
 	status          *syscall.WaitStatus // the command's, once reaped; under the forest's lock
 }
@@ -69,7 +71,10 @@ func (t *Tree) Freeze() {
 
 // Strike kills every process group that the tree is known to have. It searches for nothing and
 // waits for nothing, so it takes little of a processor that the tree may be crowding.
-func (t *Tree) Strike() { t.tripwires.trip() }
+func (t *Tree) Strike() {
+	t.struck.Store(true)
+	t.tripwires.trip()
+}
 
 // Kill returns when no process of the tree is left.
 func (t *Tree) Kill() {

@@ -30,36 +30,53 @@ type Tree struct {
 	progress
 	root int
 
-	mu  sync.Mutex
-	job job // 0 once it is closed
+	mu     sync.Mutex
+	job    job // 0 until the command runs, and once it is closed
+	struck bool
 }
 
-// Start returns once the command has been executed.
-func (*Forest) Start(command Command, _ <-chan struct{}) (*Tree, error) {
-	t := &Tree{progress: newProgress()}
+// NewTree returns a tree that has no process yet, so that it can be watched before it starts.
+func (*Forest) NewTree() *Tree { return &Tree{progress: newProgress()} }
+
+// Start returns once the command has been executed. If the tree is struck meanwhile, it fails.
+func (t *Tree) Start(command Command, _ <-chan struct{}) error {
 	streams, release, err := t.openStreams(command)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer release()
-	if t.job, err = newJob(); err != nil {
-		return nil, err
+	j, err := newJob()
+	if err != nil {
+		return err
 	}
 	process, err := os.StartProcess(command.Path, command.Args, &os.ProcAttr{
 		Env: command.Env, Files: streams,
 		Sys: &syscall.SysProcAttr{CmdLine: command.Line, CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP},
 	})
 	if err == nil {
-		if err = t.job.adopt(process); err != nil {
+		if err = t.resume(process, j); err != nil {
 			err = errors.Join(err, process.Kill(), process.Release())
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, windows.CloseHandle(windows.Handle(t.job)))
+		return errors.Join(err, windows.CloseHandle(windows.Handle(j)))
 	}
 	t.root = process.Pid
 	go t.follow(process)
-	return t, nil
+	return nil
+}
+
+func (t *Tree) resume(process *os.Process, j job) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.struck {
+		return syscall.ECANCELED
+	}
+	err := j.adopt(process)
+	if err == nil {
+		t.job = j
+	}
+	return err
 }
 
 func (t *Tree) follow(process *os.Process) {
@@ -85,7 +102,7 @@ func (t *Tree) Ask() {
 func (t *Tree) Strike() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.job != 0 {
+	if t.struck = true; t.job != 0 {
 		_ = windows.TerminateJobObject(windows.Handle(t.job), killedStatus) // Kill tries again
 	}
 }

@@ -52,9 +52,9 @@ func (e *execution) run(lossOnly bool) (result Result) {
 		return Result{Work: Outcome{Expired: true}}
 	}
 	if e.plan.Gain != nil {
-		var gain *tree.Tree
-		if gain, result.Gain = e.runUntilExit(e.plan.Gain); gain != nil {
-			defer e.watchdog.watch(e.before(e.plan.Margin), gain.Strike, false).cancel()
+		gain, started := e.forest.NewTree(), false
+		defer e.watchdog.watch(e.before(e.plan.Margin), gain.Strike, false).cancel() // for what it leaves running
+		if result.Gain, started = e.runUntilExit(gain, e.plan.Gain); started {
 			defer gain.Kill()
 		}
 	}
@@ -88,8 +88,9 @@ func (e *execution) runWork() Outcome {
 		}
 		return Outcome{Expired: w.expired()}
 	}
-	work, outcome := e.runUntilExit(e.plan.Work)
-	if work != nil {
+	work := e.forest.NewTree()
+	outcome, started := e.runUntilExit(work, e.plan.Work)
+	if started {
 		work.Kill()
 		e.signals.setWork(nil)
 		outcome.Output = work.Output()
@@ -98,22 +99,21 @@ func (e *execution) runWork() Outcome {
 }
 
 // runUntilExit runs Gain or Work. It leaves processes behind only if the command exited by itself with status 0.
-func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
+func (e *execution) runUntilExit(t *tree.Tree, command *tree.Command) (_ Outcome, started bool) {
 	if e.late() {
-		return nil, Outcome{Expired: true}
+		return Outcome{Expired: true}, false
 	}
 	getsSignals := command == e.plan.Work && !command.Check
 	if getsSignals {
 		e.signals.expectWork()
 	}
-	t := e.forest.NewTree()
 	w := e.watchdog.watch(e.before(e.plan.workLead()), t.Strike, command.Check)
 	defer w.cancel()
 	if err := t.Start(*command, w.struck); err != nil {
 		if e.signals.setWork(nil); w.expired() {
-			return nil, Outcome{Expired: true}
+			return Outcome{Expired: true}, false
 		}
-		return nil, startFailure(err)
+		return startFailure(err), false
 	}
 	if getsSignals {
 		e.signals.setWork(t)
@@ -126,7 +126,7 @@ func (e *execution) runUntilExit(command *tree.Command) (*tree.Tree, Outcome) {
 	} else if command == e.plan.Gain {
 		e.report(report{Slot: e.slot}) // what it left has longer to live than the caller allows a target
 	}
-	return t, Outcome{Exit: t.Exit(), Expired: expired}
+	return Outcome{Exit: t.Exit(), Expired: expired}, true
 }
 
 // await returns when the command has finished, or when the tree must be killed.

@@ -79,9 +79,9 @@ func (t *Tree) Start(command Command, tooLate <-chan struct{}) error {
 	return nil
 }
 
-// maxStartKills takes about ten seconds. A command that is still starting then is stuck in the kernel
-// with SIGKILL pending, and more searches would only make garbage that cannot be collected.
-const maxStartKills = 40
+// maxStartKills takes about a minute. A command that is still starting then is stuck in the kernel,
+// and more searches would only make garbage that cannot be collected.
+const maxStartKills = 90
 
 func (f *Forest) forkInTime(t *Tree, command Command, streams []*os.File, tooLate <-chan struct{}) (err error) {
 	f.garbage.paused.Lock()
@@ -98,10 +98,8 @@ func (f *Forest) forkInTime(t *Tree, command Command, streams []*os.File, tooLat
 		killUntil(func() bool { return isClosed(done) || kills == maxStartKills }, func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			if found := f.lineage.list(false).of(t); len(found) > 0 { // its ID is not known yet, but it has its mark
-				signalAll(withDescendants(found), syscall.SIGKILL)
-				kills++
-			}
+			signalAll(withDescendants(f.lineage.list(false).of(t)), syscall.SIGKILL) // its ID is not known yet, but it has its mark
+			kills++
 		}, done)
 		<-done
 	}
@@ -122,6 +120,11 @@ func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
 			Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
 		})
 	}
+	if err == nil { // before the lock, whose holder may be waiting for a processor
+		if t.tripwires.add(t.target(pid)); t.struck.Load() {
+			t.Strike() // the first had no target
+		}
+	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -132,9 +135,6 @@ func (f *Forest) fork(t *Tree, command Command, streams []*os.File) error {
 		return err
 	}
 	t.root, f.trees[t] = pid, true
-	if t.tripwires.add(t.Target()); t.struck.Load() {
-		t.Strike() // the first had no target
-	}
 	if status, ended := f.unclaimed[pid]; ended {
 		t.status = &status
 		f.recheck()

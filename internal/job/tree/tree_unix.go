@@ -27,11 +27,13 @@ func Shell(line string) Command { return Command{Args: []string{"/bin/sh", "-c",
 func Strike(target int) { signalAll([]int{target}, syscall.SIGKILL) }
 
 // Target is what to signal to reach the command's process group, or the command alone if it shares one.
-func (t *Tree) Target() int {
+func (t *Tree) Target() int { return t.target(t.root) }
+
+func (t *Tree) target(root int) int {
 	if t.ownGroup {
-		return -t.root
+		return -root
 	}
-	return t.root
+	return root
 }
 
 func (t *Tree) members() []int { return withDescendants(t.forest.offspring().of(t)) }

@@ -41,6 +41,13 @@ func newTripwire(target int) (wire tripwire, err error) {
 	return wire, err
 }
 
+// trip avoids File.Write, whose lock a throttled thread could hold against all the others.
+func (w tripwire) trip() {
+	if end, err := w[1].SyscallConn(); err == nil {
+		_ = end.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), []byte{0}) }) // it is closed only if its target has gone
+	}
+}
+
 func (w tripwire) close() {
 	for _, end := range w {
 		_, _ = unix.FcntlInt(end.Fd(), unix.F_SETOWN, 0) // closing would trip it
@@ -59,7 +66,7 @@ type tripwires struct {
 func (t *tripwires) trip() {
 	if all := t.all.Load(); all != nil {
 		for _, wire := range *all {
-			_, _ = wire[1].Write([]byte{0}) // it is closed only if its target has gone
+			wire.trip()
 		}
 	}
 }

@@ -52,8 +52,9 @@ func (e *execution) run(lossOnly bool) (result Result) {
 		return Result{Work: Outcome{Expired: true}}
 	}
 	if e.plan.Gain != nil {
-		gain, started := e.forest.NewTree(), false
+		gain := e.forest.NewTree()
 		defer e.watchdog.watch(e.before(e.plan.Margin), gain.Strike, false).cancel() // for what it leaves running
+		var started bool
 		if result.Gain, started = e.runUntilExit(gain, e.plan.Gain); started {
 			defer gain.Kill()
 		}

@@ -131,8 +131,12 @@ func TestUnhealthyLeaderHandsOver(t *testing.T) {
 	for name, symptom := range map[string]string{"fails": "exit 1", "missing": "no-such-check", "hangs": "sleep 600 & echo $! >> hung; wait"} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
+			var flags []string
+			if name != "hangs" { // beside the other tests, any check may take over a second
+				flags = []string{"--health-timeout", patience.String()}
+			}
 			for _, name := range c.names() {
-				c.start(name, idle, "--health", fmt.Sprintf("if [ -e %s.sick ]; then %s; fi", name, symptom))
+				c.start(name, idle, append(flags, "--health", fmt.Sprintf("if [ -e %s.sick ]; then %s; fi", name, symptom))...)
 			}
 			first := c.settled()
 			c.write(first.node + ".sick")

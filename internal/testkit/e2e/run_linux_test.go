@@ -151,7 +151,7 @@ func TestEachShardRunsOneCommand(t *testing.T) {
 
 func TestSlowJobThatFailsItsCheckLosesTheLeadToHealth(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
-	first := c.startAll(deafTree, "--health-timeout", "3s", "--health", "sleep 1.2; if [ -e $PPID.sick ]; then echo the disk is full >&2; exit 1; fi")
+	first := c.startAll(deafTree, "--health-timeout", patience.String(), "--health", "sleep 1.2; if [ -e $PPID.sick ]; then echo the disk is full >&2; exit 1; fi")
 	c.awaitTree(first)
 	c.write(fmt.Sprint(first.guard, ".sick"))
 	next := c.termAfter(first, c.others(first.node)...)

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
+// The hook has only the default stop time, so no other test runs beside this one.
 func TestLossHookFinishesBeforeTheNextGain(t *testing.T) {
-	t.Parallel()
 	for name, fault := range map[string]func(*switchboard, *cluster, term){
 		"cut":          func(s *switchboard, c *cluster, t term) { s.cut(t.node, c.others(t.node)...) },
 		"paused":       func(_ *switchboard, c *cluster, t term) { c.nodes[t.node].signal(syscall.SIGSTOP) },

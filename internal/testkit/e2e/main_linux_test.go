@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 	}
 	// The tests mostly wait. But their nodes run ahead of everything else, so many more would fill two
 	// cores and starve the rest. The command line can still override this.
-	_ = flag.Set("test.parallel", "24")
+	_ = flag.Set("test.parallel", "8")
 	// A shell starts a background job with SIGINT ignored. That would pass on to the nodes, while a handler does not.
 	if signal.Ignored(os.Interrupt) {
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)

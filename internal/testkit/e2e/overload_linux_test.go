@@ -264,8 +264,8 @@ func processorSeconds(pids []int) (total float64) {
 	return total
 }
 
+// Mapping and freeing so much memory holds up other processes for seconds, so no other test runs beside this one.
 func TestLargeJobFreesItsLockAndPortBeforeItsSuccessorBegins(t *testing.T) {
-	t.Parallel()
 	for _, manner := range []string{"deaf", "obedient"} {
 		t.Run(manner, func(t *testing.T) {
 			c := newCluster(t, "a", "b", "c")
